@@ -399,7 +399,8 @@ static const PlanNode *flatten(Flattening *flat, const PlanNode *plan) {
     case PLAN_WINDOW: return flatten_window(flat, plan);
     case PLAN_SORT:
     case PLAN_LIMIT: return flatten_sort(flat, plan);
-    case PLAN_SCAN: break;
+    case PLAN_SCAN:
+    case PLAN_KEYED: break;
     }
     UNREACHABLE();
 }

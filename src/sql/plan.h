@@ -55,6 +55,7 @@ typedef enum PlanKind {
     PLAN_WINDOW,
     PLAN_SORT,
     PLAN_LIMIT,
+    PLAN_KEYED, // It also keeps them in checkpoints: sql/stream/keyed_plan.h.
 } PlanKind;
 
 // Gives a row for each item of a column: the input's columns, then the item's, then its number.
@@ -176,6 +177,7 @@ typedef struct PlanNode {
         PlanJoin join;
         PlanWindow window;
         PlanSort sort; // PLAN_SORT, PLAN_LIMIT
+        const struct PlanKeyed *keyed;
     };
     // Set by sql/changes.h, once the plan is finished. NULL if its rows are inserts.
     const struct NodeChanges *changes;

@@ -132,6 +132,7 @@ static void append_node(Buffer *out, const PlanNode *plan) {
         break;
     case PLAN_SORT:
     case PLAN_LIMIT: append_sort(out, plan); break;
+    case PLAN_KEYED: buffer_append_text(out, "Keyed"); break;
     }
 }
 
