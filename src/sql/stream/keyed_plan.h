@@ -43,4 +43,11 @@ typedef struct PlanKeyed {
     int64_t delay_us; // How far the watermark of its result is behind that of its input.
     Span span;
     const void *details; // Each kind's own struct.
+
+    // For EXPLAIN and messages: "Aggregate SUM(n) by id", "a row for each group", "the window".
+    const char *title, *keeps;
+    const char *bound; // NULL if nothing frees its state, unless a TTL does.
+    // All that decides what its stored bytes mean. A rule gives its own part, such as
+    // "1 SUM(2) size 60000000", which starts with the version of its format.
+    const char *layout;
 } PlanKeyed;

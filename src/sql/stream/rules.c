@@ -1,0 +1,16 @@
+#include "sql/stream/rules.h"
+
+// A rule is listed under the topmost node that it matches, and the more particular comes first.
+static const struct {
+    PlanKind kind;
+    StreamRule *rule;
+} rules[] = {
+    {PLAN_SCAN, NULL},
+};
+
+const Stream *rules_apply(StreamPlanner *planner, Site *site) {
+    const Stream *stream = NULL;
+    for (size_t i = 0; i < COUNT_OF(rules) && !stream && !stream_has_failed(planner); i++)
+        if (rules[i].kind == site->node->kind) stream = rules[i].rule(planner, site);
+    return stream;
+}

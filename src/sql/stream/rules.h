@@ -1,0 +1,7 @@
+// rules.h: the rules that plan a stream, each in a file of its own.
+#pragma once
+
+#include "sql/stream/stream.h"
+
+// Tries each rule for the site's kind of node, until one matches or fails.
+const Stream *rules_apply(StreamPlanner *planner, Site *site);
