@@ -150,6 +150,10 @@ const TimeZone *time_zone_system(void) {
     return zone ? zone : &utc;
 }
 
+const char *time_zone_name(const TimeZone *zone) {
+    return zone->name;
+}
+
 int64_t time_zone_offset_us(const TimeZone *zone, int64_t instant_us) {
     if (UNLIKELY(instant_us >= HORIZON_US))
         instant_us = HORIZON_US - CYCLE_US + (instant_us - HORIZON_US) % CYCLE_US;

@@ -11,6 +11,7 @@ typedef struct TimeZone TimeZone;
 const TimeZone *time_zone_find(Bytes name, Error *err);
 const TimeZone *time_zone_utc(void);
 const TimeZone *time_zone_system(void); // The machine's, or that of TZ in the environment.
+const char *time_zone_name(const TimeZone *zone);
 
 // What to add to an instant to get the zone's wall clock.
 int64_t time_zone_offset_us(const TimeZone *zone, int64_t instant_us);

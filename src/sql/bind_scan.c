@@ -244,6 +244,9 @@ const PlanNode *bind_scan(Binding *binding, const TableDefinition *table, const 
         const Expr *watermark = bind_watermark(binding, table);
         if (!watermark) return NULL;
         source.watermark = expr_substitute(watermark, values, binding->arena);
+        for (size_t i = 0; i < count; i++)
+            if (strcmp(table->columns.items[i].field.name, table->watermark.column) == 0)
+                source.event_time = values[i];
     }
 
     Field *fields = ARENA_ARRAY(binding->arena, Field, count);

@@ -346,6 +346,10 @@ static const PlanNode *flatten_join(Flattening *flat, const PlanNode *plan) {
     Binding *binding = flat->binding;
     PlanJoin join = plan->join;
     const PlanNode *left = plan->inputs[0], *right = plan->inputs[1];
+    if (join.as_of && plan_has_parameters(right)) {
+        binding_refuse(binding, join.span, "AS OF, of rows that depend on the query around it,");
+        return NULL;
+    }
     bool on_left =
         plan_has_parameters(left) || (join.kind != JOIN_INNER && join.kind != JOIN_RIGHT);
     bool on_right = plan_has_parameters(right) || join.kind == JOIN_RIGHT || join.kind == JOIN_FULL;
@@ -399,6 +403,11 @@ static const PlanNode *flatten(Flattening *flat, const PlanNode *plan) {
     case PLAN_WINDOW: return flatten_window(flat, plan);
     case PLAN_SORT:
     case PLAN_LIMIT: return flatten_sort(flat, plan);
+    case PLAN_WINDOWING:
+    case PLAN_SESSIONS:
+        binding_refuse(binding, plan->windowing.span,
+                       "a window over rows that depend on the query around it");
+        return NULL;
     case PLAN_SCAN:
     case PLAN_KEYED: break;
     }

@@ -1,6 +1,7 @@
 // lower_filters.c: moves each condition as far toward the scans as it can go.
 #include "base/limits.h"
 #include "sql/optimizer.h"
+#include "sql/time_roles.h"
 
 static bool reads_only_listed(const Expr *expr, const ColumnList *columns) {
     for (size_t i = 0; i < expr->argument_count; i++)
@@ -29,6 +30,13 @@ static bool keeps_groups_whole(const Expr *test) {
     return expr_cannot_fail(test) || !reads_equals_that_differ(test);
 }
 
+// Below an aggregate, such a test would keep it from sharing slices between windows.
+static bool reads_window_column(const Expr *expr, const PlanNode *plan) {
+    for (size_t i = 0; i < expr->argument_count; i++)
+        if (reads_window_column(expr->arguments[i], plan)) return true;
+    return expr->kind == EXPR_COLUMN && plan_column_roles(plan, expr->index).edge;
+}
+
 // The test as it reads on the input of `plan`, or NULL if it would mean something else there.
 static const Expr *below(const PlanNode *plan, const Expr *test, Arena *arena) {
     switch (plan->kind) {
@@ -36,6 +44,11 @@ static const Expr *below(const PlanNode *plan, const Expr *test, Arena *arena) {
         return planner_can_lower(plan, test) ? expr_substitute(test, plan->expressions, arena)
                                              : NULL;
     case PLAN_UNION: return test;
+    case PLAN_WINDOWING: return expr_reads_only(test, 0, plan_width(plan->inputs[0])) ? test : NULL;
+    case PLAN_SESSIONS:
+        return reads_only_listed(test, &plan->windowing.partition) && keeps_groups_whole(test)
+                   ? test
+                   : NULL;
     case PLAN_UNNEST:
         return expr_cannot_fail(test) &&
                        expr_reads_only(test, 0, plan->inputs[0]->schema->field_count)
@@ -44,7 +57,8 @@ static const Expr *below(const PlanNode *plan, const Expr *test, Arena *arena) {
     case PLAN_AGGREGATE: {
         const PlanAggregate *aggregate = &plan->aggregate;
         bool can = aggregate->keys.count > 0 && aggregate->standing_keys.count == 0 &&
-                   expr_reads_only(test, 0, aggregate->keys.count) && keeps_groups_whole(test);
+                   expr_reads_only(test, 0, aggregate->keys.count) && keeps_groups_whole(test) &&
+                   !reads_window_column(test, plan);
         return can ? expr_below_aggregate(test, aggregate, arena) : NULL;
     }
     case PLAN_WINDOW:

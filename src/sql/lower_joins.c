@@ -108,7 +108,8 @@ static const PlanNode *make_join(const ExprBuilder *builder, const PlanNode *lef
     Arena *arena = builder->arena;
     const Type *schema = planner_join(builder, left, right, join)->schema;
     Side sides[] = {{left, 0}, {right, plan_width(left)}};
-    PlanJoin made = {join.kind, .mark_unknown = join.mark_unknown, .span = join.span};
+    PlanJoin made = join;
+    memset(&made.keys, 0, sizeof made.keys);
     Conditions rest = {0};
     for (size_t i = 0; i < on.count; i++) {
         const Expr *test = on.items[i].test;
@@ -125,7 +126,8 @@ static const PlanNode *make_join(const ExprBuilder *builder, const PlanNode *lef
         ARENA_PUSH(arena, &made.keys, join.keys.items[i]);
 
     const PlanNode *inputs[] = {with_keys(builder, &sides[0]), with_keys(builder, &sides[1])};
-    bool swaps = join.kind < JOIN_SINGLE && expected_rows(right) > expected_rows(left);
+    bool swaps =
+        join.kind < JOIN_SINGLE && !join.as_of && expected_rows(right) > expected_rows(left);
     for (size_t i = 0; swaps && i < made.keys.count; i++) {
         JoinKey *key = &made.keys.items[i];
         *key = (JoinKey){key->right, key->left, key->nulls_match};
@@ -171,6 +173,8 @@ static const PlanNode *lower_pair(Lowering *lowering, const PlanNode *plan, Cond
                     kind != JOIN_RIGHT && kind != JOIN_FULL};
     bool by_where[] = {kind != JOIN_RIGHT && kind != JOIN_FULL,
                        kind == JOIN_INNER || kind == JOIN_RIGHT};
+    // Without the versions that fail a test, an earlier one would be taken for the row's.
+    if (plan->join.as_of) by_on[1] = by_where[1] = false;
 
     Conditions on = {0}, sides[2] = {0};
     conditions_add(&on, plan->join.condition, plan, arena);
@@ -199,7 +203,7 @@ typedef struct JoinGroup {
 
 static bool is_plain_inner(const PlanNode *plan) {
     return plan->kind == PLAN_JOIN && plan->join.kind == JOIN_INNER && plan->join.keys.count == 0 &&
-           (!plan->join.condition || plan->join.condition->deterministic);
+           !plan->join.as_of && (!plan->join.condition || plan->join.condition->deterministic);
 }
 
 static void gather(JoinGroup *group, const PlanNode *plan, size_t first) {

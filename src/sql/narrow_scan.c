@@ -90,6 +90,7 @@ void narrow_scan(const ExprBuilder *builder, Projection *top, size_t count) {
     for (size_t i = 0; i < count; i++)
         use(&narrowing, top->expressions[i]);
     use(&narrowing, source->watermark);
+    use(&narrowing, source->event_time);
     for (size_t i = source->physical->field_count; i < source->output->field_count; i++)
         use_field(&narrowing.row, source->output, i, arena)->whole = true;
 
@@ -97,6 +98,7 @@ void narrow_scan(const ExprBuilder *builder, Projection *top, size_t count) {
     source->physical = type_row(arena, source->output->fields,
                                 source->output->field_count - source->metadata->field_count);
     source->watermark = rewrite(&narrowing, source->watermark);
+    source->event_time = rewrite(&narrowing, source->event_time);
     for (size_t i = 0; i < count; i++)
         top->expressions[i] = rewrite(&narrowing, top->expressions[i]);
     top->input = planner_scan(builder, source);

@@ -22,7 +22,8 @@ typedef struct PlanSource {
     const Type *output; // The fields of `physical`, then those of `metadata`.
     // Each row's watermark, computed from `output`. NULL if the table declares none.
     const struct Expr *watermark;
-    Span span; // Where it was first named.
+    const struct Expr *event_time; // Likewise, the column that it is for: sql/time_roles.h.
+    Span span;                     // Where it was first named.
 
     // The source can leave data unread. Each scan then gets a copy of its own, in which `physical`
     // has only the columns and ROW fields that are used, perhaps none, and `predicate` is set.
@@ -47,14 +48,16 @@ typedef enum PlanKind {
     PLAN_PROJECT, // Has at least one column.
     PLAN_FILTER,  // Keeps the rows for which `predicate` is TRUE.
     PLAN_UNNEST,
-    PLAN_UNION,  // UNION ALL of two or more inputs, whose column types equal the node's.
-    PLAN_EXPAND, // Gives each row once for each list of `values.cells`, which read its columns.
+    PLAN_WINDOWING, // TUMBLE, HOP or CUMULATE.
+    PLAN_UNION,     // UNION ALL of two or more inputs, whose column types equal the node's.
+    PLAN_EXPAND,    // Gives each row once for each list of `values.cells`, which read its columns.
     // These keep rows between steps.
     PLAN_AGGREGATE,
     PLAN_JOIN,
     PLAN_WINDOW,
     PLAN_SORT,
     PLAN_LIMIT,
+    PLAN_SESSIONS,
     PLAN_KEYED, // It also keeps them in checkpoints: sql/stream/keyed_plan.h.
 } PlanKind;
 
@@ -72,6 +75,17 @@ typedef struct PlanUnnest {
 typedef LIST(uint32_t) ColumnList; // Positions in the input.
 
 typedef LIST(SortKey) SortKeys;
+
+// Gives each row once for each window that holds it, and so never if its time is NULL: the input's
+// columns, then window_start, window_end and window_time.
+typedef struct PlanWindowing {
+    const struct TimeWindow *window;
+    uint32_t time;
+    ColumnList partition; // PLAN_SESSIONS
+    Span span;
+} PlanWindowing;
+
+enum { WINDOW_COLUMNS = 3 };
 
 typedef enum FrameEdge {
     FRAME_UNBOUNDED,
@@ -133,6 +147,8 @@ typedef struct JoinKey {
     bool nulls_match;     // IS NOT DISTINCT FROM, and not `=`.
 } JoinKey;
 
+typedef enum AsOf { AS_OF_NONE, AS_OF_EVENT_TIME, AS_OF_CLOCK } AsOf;
+
 // The right input is the one held in memory. With no keys, every pair is tried.
 typedef struct PlanJoin {
     JoinKind kind;
@@ -140,6 +156,10 @@ typedef struct PlanJoin {
     const struct Expr *condition; // Over the left columns, then the right. NULL if keys suffice.
     bool mark_unknown;
     Span span;
+    // FOR SYSTEM_TIME AS OF, in an INNER or LEFT join. Its sides stay as they were written, and no
+    // condition is moved into the right one.
+    AsOf as_of;
+    uint32_t left_time, right_time; // With AS_OF_EVENT_TIME, a column of each input.
 } PlanJoin;
 
 // Gives the input's columns, then one for each call.
@@ -173,6 +193,7 @@ typedef struct PlanNode {
         const struct Expr *const *expressions; // PLAN_PROJECT: one for each column.
         const struct Expr *predicate;          // PLAN_FILTER: a BOOLEAN.
         PlanUnnest unnest;                     // PLAN_UNNEST
+        PlanWindowing windowing;               // PLAN_WINDOWING, PLAN_SESSIONS
         PlanAggregate aggregate;
         PlanJoin join;
         PlanWindow window;
@@ -194,6 +215,10 @@ static inline size_t plan_width(const PlanNode *plan) {
 
 static inline bool plan_keeps_all(const PlanSort *sort) {
     return sort->offset == 0 && sort->limit == LIMIT_NONE;
+}
+
+static inline bool plan_is_windowing(const PlanNode *node) {
+    return node->kind == PLAN_WINDOWING || node->kind == PLAN_SESSIONS;
 }
 
 static inline bool plan_is_stage(const PlanNode *node) {

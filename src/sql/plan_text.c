@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "expr/aggregate.h"
 #include "sql/changes.h"
+#include "sql/time_window.h"
 
 static void append_names(Buffer *out, const Type *schema, size_t first) {
     for (size_t i = first; i < schema->field_count; i++)
@@ -91,6 +92,14 @@ static void append_sort(Buffer *out, const PlanNode *plan) {
     if (sort->offset > 0) buffer_printf(out, ", skip %s", count_text((uint64_t)sort->offset).text);
 }
 
+static void append_windowing(Buffer *out, const PlanNode *plan) {
+    Arena scratch = {0};
+    buffer_printf(out, "Windows %s of %s", time_window_text(plan->windowing.window, &scratch),
+                  column_name(plan->inputs[0], plan->windowing.time));
+    append_columns(out, " for each ", plan->inputs[0], &plan->windowing.partition);
+    arena_deinit(&scratch);
+}
+
 static void append_node(Buffer *out, const PlanNode *plan) {
     switch (plan->kind) {
     case PLAN_SCAN:
@@ -114,6 +123,8 @@ static void append_node(Buffer *out, const PlanNode *plan) {
         buffer_append_byte(out, ')');
         break;
     }
+    case PLAN_WINDOWING:
+    case PLAN_SESSIONS: append_windowing(out, plan); break;
     case PLAN_UNION: buffer_append_text(out, "Union all"); break;
     case PLAN_EXPAND:
         buffer_printf(out, "Expand into %zu grouping sets", plan->values.row_count);

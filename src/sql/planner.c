@@ -2,6 +2,7 @@
 
 #include "expr/aggregate.h"
 #include "sql/optimizer.h"
+#include "sql/time_window.h"
 
 // Merging writes a column's expression out at each use. These keep a stack of views from growing
 // into one huge or deep expression: past them, the projections stay apart.
@@ -147,6 +148,19 @@ const PlanNode *planner_unnest(const ExprBuilder *builder, const PlanNode *input
     add_fields(&fields, added, builder->arena);
     const Type *schema = type_row(builder->arena, fields.items, fields.count);
     return new_node(builder, (PlanNode){PLAN_UNNEST, schema, .unnest = unnest}, input);
+}
+
+const PlanNode *planner_windowing(const ExprBuilder *builder, const PlanNode *input,
+                                  PlanWindowing windowing) {
+    const Type *bound = type_temporal(TYPE_TIMESTAMP, 3);
+    FieldList fields = {0};
+    add_fields(&fields, input->schema, builder->arena);
+    ARENA_PUSH(builder->arena, &fields, (Field){"window_start", bound});
+    ARENA_PUSH(builder->arena, &fields, (Field){"window_end", bound});
+    ARENA_PUSH(builder->arena, &fields, (Field){"window_time", windowing.window->time_type});
+    PlanKind kind = windowing.window->kind == WINDOW_SESSION ? PLAN_SESSIONS : PLAN_WINDOWING;
+    const Type *schema = type_row(builder->arena, fields.items, fields.count);
+    return new_node(builder, (PlanNode){kind, schema, .windowing = windowing}, input);
 }
 
 const PlanNode *planner_expand(const ExprBuilder *builder, const PlanNode *input,

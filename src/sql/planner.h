@@ -27,6 +27,9 @@ const PlanNode *planner_filter_on_top(const ExprBuilder *builder, const PlanNode
 const PlanNode *planner_unnest(const ExprBuilder *builder, const PlanNode *input, PlanUnnest unnest,
                                const Type *added);
 
+const PlanNode *planner_windowing(const ExprBuilder *builder, const PlanNode *input,
+                                  PlanWindowing windowing);
+
 // `cells` is as for planner_values, and reads the input's columns.
 const PlanNode *planner_expand(const ExprBuilder *builder, const PlanNode *input,
                                const Type *schema, const Expr *const *cells, size_t row_count);

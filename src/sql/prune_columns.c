@@ -234,6 +234,18 @@ static const PlanNode *prune_window(const ExprBuilder *builder, const PlanNode *
     return keep_present(builder, planner_window(builder, input, window), plan, present, used);
 }
 
+static const PlanNode *prune_windowing(const ExprBuilder *builder, const PlanNode *plan,
+                                       const bool *used) {
+    PlanWindowing windowing = plan->windowing;
+    References references = {builder};
+    refer(&references, &windowing.time);
+    refer_to_columns(&references, &windowing.partition);
+    bool *present = copy_flags(builder, plan, used);
+    memset(present + plan_width(plan->inputs[0]), true, WINDOW_COLUMNS);
+    const PlanNode *input = prune_referred(&references, plan->inputs[0], present);
+    return keep_present(builder, planner_windowing(builder, input, windowing), plan, present, used);
+}
+
 static const PlanNode *prune_sort(const ExprBuilder *builder, const PlanNode *plan,
                                   const bool *used) {
     PlanSort sort = plan->sort;
@@ -260,7 +272,10 @@ static const PlanNode *prune_join(const ExprBuilder *builder, const PlanNode *pl
         refer(&left_keys, &join.keys.items[i].left);
         refer(&right_keys, &join.keys.items[i].right);
     }
-    if (join.keys.count == 0) {
+    if (join.as_of == AS_OF_EVENT_TIME) {
+        refer(&left_keys, &join.left_time);
+        refer(&right_keys, &join.right_time);
+    } else if (join.keys.count == 0) {
         need_one(needed, width);
         need_one(needed + width, right->schema->field_count);
     }
@@ -282,6 +297,8 @@ static const PlanNode *prune(const ExprBuilder *builder, const PlanNode *plan, c
     case PLAN_PROJECT: return prune_project(builder, plan, used);
     case PLAN_FILTER: return prune_filter(builder, plan, used);
     case PLAN_UNNEST: return prune_unnest(builder, plan, used);
+    case PLAN_WINDOWING:
+    case PLAN_SESSIONS: return prune_windowing(builder, plan, used);
     case PLAN_UNION: return prune_union(builder, plan, used);
     case PLAN_EXPAND: return prune_expand(builder, plan, used);
     case PLAN_AGGREGATE: return prune_aggregate(builder, plan, used);

@@ -7,6 +7,7 @@
 
 #include "sql/binding.h"
 #include "sql/stream/keyed_plan.h"
+#include "sql/time_roles.h"
 
 typedef struct StreamPlanner {
     Binding binding;
@@ -23,14 +24,6 @@ typedef struct Site {
     struct Site *inputs;
     const struct Stream *stream, *changes; // Once they have been planned.
 } Site;
-
-typedef enum TimeRole { TIME_ROLE_NONE, TIME_ROLE_EVENT, TIME_ROLE_CLOCK } TimeRole;
-typedef enum WindowRole {
-    WINDOW_ROLE_NONE,
-    WINDOW_ROLE_START,
-    WINDOW_ROLE_END,
-    WINDOW_ROLE_TIME,
-} WindowRole;
 
 // Zeroed, it is a plain column. A projection that only copies a column keeps all of this.
 typedef struct StreamColumn {
