@@ -4,12 +4,15 @@
 // Threads: the coordinator, while no shard is in a turn.
 #pragma once
 
+#include "base/task_pool.h"
 #include "state/table.h"
 
 typedef struct State State;
 
 typedef struct StateOptions {
-    const char *folder; // Local working space. Made when first needed, and removed at the end.
+    // Local working space, which jobs may share. Each shard makes a folder in it when it needs one,
+    // and removes that at the end. Those that killed processes left are removed at the start.
+    const char *folder;
     int shard_count;    // A power of two, at most the number of key groups.
     Budget *budget;     // Its own share. Entries are written out while budget_is_short says so.
     size_t cache_bytes; // A further limit on the entries that are kept between turns, or SIZE_MAX.
@@ -21,3 +24,18 @@ void state_destroy(State *state); // Accepts NULL.
 
 int state_shard_count(const State *state);
 StateShard *state_shard(State *state, int number);
+
+// Call it between steps, also when no rows come. It frees the memory and the disk that expired and
+// removed entries hold, and takes memory from shards that have no turns. Mostly it does nothing.
+bool state_maintain(State *state, int64_t now_ms, TaskPool *pool, Error *err);
+
+typedef struct StateFigures {
+    uint64_t memory_keys, memory_bytes;
+    uint64_t disk_bytes;     // In RocksDB.
+    uint64_t disk_reads;     // Keys that were looked for there.
+    uint64_t disk_writes;    // Keys that were written there, or deleted.
+    uint64_t snapshot_bytes; // In the files of the last snapshot.
+} StateFigures;
+
+StateFigures state_shard_figures(const StateShard *shard);
+StateFigures state_figures(const State *state); // Of all shards.

@@ -20,6 +20,7 @@ typedef struct StateTable StateTable;
 typedef struct StateEntry {
     char *value; // Aligned to 8, and followed by PADDING_BYTES addressable ones.
     uint32_t length;
+    uint32_t key_length; // For the table's own use.
 } StateEntry;
 
 // The distinct keys of some rows, in the order in which they first come.
@@ -30,8 +31,8 @@ typedef struct StateGroups {
     const uint32_t *of_rows;    // For each row, its group.
 } StateGroups;
 
-// `id` is stored with each key. An entry is gone `ttl_ms` after it was last changed, or never if
-// that is 0. The shard owns the table.
+// `id` is stored with each key, and is below UINT32_MAX. An entry is gone `ttl_ms` after it was
+// last changed, or never if that is 0. The shard owns the table.
 StateTable *state_shard_table(StateShard *shard, uint32_t id, int64_t ttl_ms);
 // `now_ms` is the wall time by which entries are stamped and expire in this turn.
 void state_shard_begin_turn(StateShard *shard, int64_t now_ms);
@@ -43,6 +44,9 @@ StateGroups state_table_load_groups(StateTable *table, const Bytes *keys, uint32
                                     Arena *arena);
 // The entry of a key whose value, if it has one, is not wanted. It is empty, and costs no read.
 StateEntry *state_table_replace(StateTable *table, Bytes key);
+// The same for a key that is known to have no value. If the entry is removed before it is written
+// out, the disk never hears of it.
+StateEntry *state_table_add(StateTable *table, Bytes key);
 // Appends the key's value to `out`, and holds no memory for it.
 void state_table_read(StateTable *table, Bytes key, Buffer *out);
 
