@@ -223,6 +223,19 @@ void rows_pack(const RowFormat *format, const Batch *batch, char *const *rows) {
     }
 }
 
+const char *const *rows_pack_all(const RowFormat *format, const Batch *batch, Arena *arena) {
+    size_t *lengths = ARENA_ARRAY(arena, size_t, batch->row_count), total = 0;
+    rows_measure(format, batch, lengths);
+    for (uint32_t i = 0; i < batch->row_count; i++)
+        total += lengths[i];
+    char **rows = arena_allocate(arena, batch->row_count * sizeof *rows);
+    char *next = arena_allocate(arena, total);
+    for (uint32_t i = 0; i < batch->row_count; next += lengths[i++])
+        rows[i] = next;
+    rows_pack(format, batch, rows);
+    return (const char *const *)rows;
+}
+
 typedef struct Unpacking {
     const RowFormat *format;
     const char *const *rows;

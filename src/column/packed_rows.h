@@ -24,6 +24,8 @@ RowFormat row_format(const Type *schema, Arena *arena);
 // Adds to each of `lengths` the bytes that its row takes.
 void rows_measure(const RowFormat *format, const Batch *batch, size_t *lengths);
 void rows_pack(const RowFormat *format, const Batch *batch, char *const *rows);
+// Both of those, into the arena.
+const char *const *rows_pack_all(const RowFormat *format, const Batch *batch, Arena *arena);
 
 // Fills the vector of each column that is wanted. If `wanted` is NULL, all are.
 void rows_unpack(const RowFormat *format, const char *const *rows, uint32_t count,

@@ -3,6 +3,7 @@
 // no pointer but that of a leading Blob, so its owner can move it and write it out.
 // The result does not depend on how rows were shared between states that are then merged, nor on
 // the order of merging, except for the rounding of floating point.
+// Streams store states as they are, so their bytes are a stored format (sql/stream/calls.h).
 #pragma once
 
 #include "expr/aggregate.h"
@@ -89,6 +90,9 @@ typedef struct Accumulator {
     void (*merge)(const Aggregate *aggregate, void *into, const void *from, Arena *arena);
     // Appends the result. Fails if that does not fit its type.
     bool (*finish)(const Aggregate *aggregate, const void *state, VectorBuilder *out, Error *err);
+    void (*retract)(const Update *update); // Takes back rows that it has seen. May be NULL.
+    // If it cannot, there may be a slower one for the same function that can.
+    const struct Accumulator *retractable;
 } Accumulator;
 
 // For `finish`: says that the result is too large for its type.

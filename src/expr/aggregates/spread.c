@@ -1,5 +1,6 @@
 // spread.c: variance and standard deviation. Both come from the sum of squared distances from the
 // mean, here called the scatter.
+#include "expr/aggregates/exact_sums.h"
 #include "expr/aggregates/table.h"
 #include "expr/decimal.h"
 
@@ -61,7 +62,26 @@ static bool real_finish(const Aggregate *aggregate, const void *state, VectorBui
     return true;
 }
 
-const Accumulator spread_accumulator = {sizeof(Moments), 0, real_update, real_merge, real_finish};
+static void exact_update(const Update *update) {
+    exact_sums_update(update, 1, true);
+}
+
+static void exact_retract(const Update *update) {
+    exact_sums_update(update, -1, true);
+}
+
+static bool exact_finish(const Aggregate *aggregate, const void *state, VectorBuilder *out,
+                         Error *err) {
+    const ExactSums *sums = state;
+    Moments moments = {sums->count, .scatter = sums->count > 0 ? exact_sums_scatter(sums) : 0};
+    return real_finish(aggregate, &moments, out, err);
+}
+
+static const Accumulator exact_accumulator = {sizeof(ExactSums), STATE_HAS_BLOB, exact_update,
+                                              exact_sums_merge,  exact_finish,   exact_retract};
+
+const Accumulator spread_accumulator = {
+    sizeof(Moments), 0, real_update, real_merge, real_finish, .retractable = &exact_accumulator};
 
 // The spread of integers is rounded down to one, so an error in the last bit would show.
 typedef struct Powers {
@@ -86,6 +106,18 @@ static void integer_update(const Update *update) {
     UPDATE_EACH(update, Powers, add_integer, values);
 }
 
+static void integer_retract(const Update *update) {
+    const int64_t *values = update->argument->values;
+    for (const uint32_t *row = update->rows; row < update->rows + update->count; row++) {
+        Powers *powers = update_state(update, *row);
+        Uint128 square = (Uint128)((Int128)values[*row] * values[*row]);
+        powers->total -= values[*row];
+        powers->wraps -= powers->squares < square;
+        powers->squares -= square;
+        if (--powers->count <= 0) *powers = (Powers){0};
+    }
+}
+
 static void integer_merge(const Aggregate *aggregate, void *into, const void *from, Arena *arena) {
     Powers *powers = into;
     const Powers *other = from;
@@ -105,7 +137,8 @@ static long double variance_of(const Powers *powers, int64_t divisor) {
     Int128 mean = powers->total / powers->count, rest = powers->total % powers->count;
     Uint128 scatter = powers->squares - (Uint128)mean * (Uint128)(powers->total + rest) -
                       (Uint128)(rest * rest / powers->count);
-    Uint128 variance = scatter / (Uint128)divisor;
+    // It is negative only if a value was taken back that had expired.
+    Uint128 variance = rough < 0x1p126L && (Int128)scatter < 0 ? 0 : scatter / (Uint128)divisor;
     return (long double)variance;
 }
 
@@ -122,8 +155,8 @@ static bool integer_finish(const Aggregate *aggregate, const void *state, Vector
     return finish_integer(aggregate, (Int128)MIN(result, 0x1p64L), out, err);
 }
 
-static const Accumulator integer_accumulator = {sizeof(Powers), 0, integer_update, integer_merge,
-                                                integer_finish};
+static const Accumulator integer_accumulator = {
+    sizeof(Powers), 0, integer_update, integer_merge, integer_finish, integer_retract};
 
 bool spread_resolve(Aggregate *aggregate, Draft *draft) {
     bool is_integer = type_is_integer(aggregate->argument);

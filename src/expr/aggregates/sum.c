@@ -1,5 +1,6 @@
 // sum.c: COUNT, SUM and AVG. Exact sums are kept far wider than their type, so only the final
 // result can overflow.
+#include "expr/aggregates/exact_sums.h"
 #include "expr/aggregates/table.h"
 #include "expr/decimal.h"
 
@@ -8,6 +9,13 @@ static void count_update(const Update *update) {
     const Update each = *update;
     for (uint32_t i = 0; each.groups && i < each.count; i++)
         ++*(int64_t *)(each.groups[each.rows[i]] + each.offset);
+}
+
+static void count_retract(const Update *update) {
+    for (uint32_t i = 0; i < update->count; i++) {
+        int64_t *count = update_state(update, update->rows[i]);
+        *count -= *count > 0; // It may have expired since the row came.
+    }
 }
 
 static void count_merge(const Aggregate *aggregate, void *into, const void *from, Arena *arena) {
@@ -20,7 +28,8 @@ static bool count_finish(const Aggregate *aggregate, const void *state, VectorBu
     return true;
 }
 
-const Accumulator count_accumulator = {sizeof(int64_t), 0, count_update, count_merge, count_finish};
+const Accumulator count_accumulator = {sizeof(int64_t), 0, count_update, count_merge, count_finish,
+                                       count_retract};
 
 typedef struct IntegerSum {
     LooseInt128 total;
@@ -38,6 +47,14 @@ static void integer_update(const Update *update) {
         UPDATE_EACH(update, IntegerSum, add_integer, values, true);
     } else {
         UPDATE_EACH(update, IntegerSum, add_integer, values, false);
+    }
+}
+
+static void integer_retract(const Update *update) {
+    for (const uint32_t *row = update->rows; row < update->rows + update->count; row++) {
+        IntegerSum *sum = update_state(update, *row);
+        if (sum->count == 0) continue;
+        sum->total = --sum->count > 0 ? sum->total - vector_integer(update->argument, *row) : 0;
     }
 }
 
@@ -65,8 +82,8 @@ static bool integer_finish(const Aggregate *aggregate, const void *state, Vector
                           out, err);
 }
 
-const Accumulator sum_accumulator = {sizeof(IntegerSum), 0, integer_update, integer_merge,
-                                     integer_finish};
+const Accumulator sum_accumulator = {
+    sizeof(IntegerSum), 0, integer_update, integer_merge, integer_finish, integer_retract};
 
 // The sum is `total` + `wraps` * 2^128.
 typedef struct DecimalSum {
@@ -88,6 +105,15 @@ static inline void add_decimal(DecimalSum *sum, uint32_t row, const Int128 *valu
 static void decimal_update(const Update *update) {
     const Int128 *values = update->argument->values;
     UPDATE_EACH(update, DecimalSum, add_decimal, values);
+}
+
+static void decimal_retract(const Update *update) {
+    const Int128 *values = update->argument->values;
+    for (const uint32_t *row = update->rows; row < update->rows + update->count; row++) {
+        DecimalSum *sum = update_state(update, *row);
+        add_wrapping(sum, -values[*row]);
+        if (--sum->count <= 0) *sum = (DecimalSum){0};
+    }
 }
 
 static void decimal_merge(const Aggregate *aggregate, void *into, const void *from, Arena *arena) {
@@ -113,8 +139,8 @@ static bool decimal_finish(const Aggregate *aggregate, const void *state, Vector
     return true;
 }
 
-static const Accumulator decimal_accumulator = {sizeof(DecimalSum), 0, decimal_update,
-                                                decimal_merge, decimal_finish};
+static const Accumulator decimal_accumulator = {
+    sizeof(DecimalSum), 0, decimal_update, decimal_merge, decimal_finish, decimal_retract};
 
 typedef struct RealSum {
     double total;
@@ -151,8 +177,25 @@ static bool real_finish(const Aggregate *aggregate, const void *state, VectorBui
     return true;
 }
 
-static const Accumulator real_accumulator = {sizeof(RealSum), 0, real_update, real_merge,
-                                             real_finish};
+static void exact_update(const Update *update) {
+    exact_sums_update(update, 1, false);
+}
+
+static void exact_retract(const Update *update) {
+    exact_sums_update(update, -1, false);
+}
+
+static bool exact_finish(const Aggregate *aggregate, const void *state, VectorBuilder *out,
+                         Error *err) {
+    const ExactSums *sums = state;
+    return real_finish(aggregate, &(RealSum){exact_sums_total(sums), sums->count}, out, err);
+}
+
+static const Accumulator exact_accumulator = {sizeof(ExactSums), STATE_HAS_BLOB, exact_update,
+                                              exact_sums_merge,  exact_finish,   exact_retract};
+
+static const Accumulator real_accumulator = {
+    sizeof(RealSum), 0, real_update, real_merge, real_finish, .retractable = &exact_accumulator};
 
 bool sum_resolve(Aggregate *aggregate, Draft *draft) {
     const Type *argument = aggregate->argument;

@@ -1,5 +1,6 @@
-// calls.h: what planning needs to know of aggregate calls that are to be kept as state
-// (operator/keyed/accumulators.h).
+// calls.h: how aggregate calls are kept as state (operator/keyed/accumulators.h).
+// Any change to the bytes of that state, or to an accumulator's, needs a new version in the layout
+// of each operator that keeps calls.
 #pragma once
 
 #include "base/error.h"
@@ -7,9 +8,6 @@
 
 // Refuses a function that cannot take rows back.
 bool calls_check_retractable(const AggregateCalls *calls, Error *err);
-
-// Appends all that decides what the calls' stored bytes mean. `input` is the schema they read.
-void calls_append_layout(Buffer *out, const AggregateCalls *calls, const Type *input, bool retracts);
 
 // Whether a group's state grows with its values, for EXPLAIN.
 bool calls_hold_values(const AggregateCalls *calls, bool retracts);
