@@ -20,4 +20,5 @@ static Sink *blackhole_create(const ConnectorRequest *request, Error *err) {
     return sink;
 }
 
-const Connector blackhole_connector = {.name = "blackhole", .create_sink = blackhole_create};
+const Connector blackhole_connector = {
+    .name = "blackhole", .create_sink = blackhole_create, .takes = SINK_DISCARDS};

@@ -25,6 +25,14 @@ typedef struct ConnectorRequest {
 
 typedef LIST(Bytes) RecordList;
 
+// The changes that a connector's sink can be given.
+typedef enum SinkTakes {
+    SINK_APPENDS,
+    SINK_UPSERTS, // By the table's primary key. With none, appends.
+    SINK_ANY,
+    SINK_DISCARDS,
+} SinkTakes;
+
 typedef struct Connector {
     const char *name;
     const Type *metadata; // A ROW of the metadata columns on offer, or NULL.
@@ -36,6 +44,7 @@ typedef struct Connector {
     bool (*sample)(const Properties *options, size_t bytes_max, const atomic_bool *stop,
                    Arena *arena, RecordList *records, Error *err);
     const char *value_prefix; // Comes before each metadata key of its format. NULL if it has none.
+    SinkTakes takes;
 } Connector;
 
 // Fails with the nearest name.

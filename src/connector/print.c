@@ -137,4 +137,4 @@ static Sink *print_create(const ConnectorRequest *request, Error *err) {
     return &print->sink;
 }
 
-const Connector print_connector = {.name = "print", .create_sink = print_create};
+const Connector print_connector = {.name = "print", .create_sink = print_create, .takes = SINK_ANY};

@@ -15,7 +15,8 @@ static bool expand_push(Operator *op, const Batch *batch, Error *err) {
     const Type *schema = op->plan->schema;
     Evaluation cells = evaluator_run(op->evaluator, batch, op->context->arena);
     for (size_t i = 0; i < cell_count(op->plan); i += schema->field_count) {
-        Batch copy = {schema, cells.columns + i, batch->row_count, batch->origins};
+        Batch copy = {schema, cells.columns + i, batch->row_count, batch->origins,
+                      .kinds = batch->kinds};
         if (!operator_emit_selected(op, &copy, &cells, NULL, err)) return false;
     }
     return true;

@@ -3,7 +3,8 @@
 #include "column/row_updates.h"
 #include "connector/connector.h"
 #include "session/session.h"
-#include "sql/changes.h"
+#include "sql/stream/plan_stream.h"
+#include "sql/stream/stream.h"
 #include "table/upsert/rules.h"
 
 #include <strings.h>
@@ -37,29 +38,52 @@ static bool check_replays(const Session *session, const PlanNode *plan, Error *e
     return error_hint(err, "Without one, a replayed insert cannot be told from a second row.");
 }
 
-bool changelog_settle_query(Session *session, const PlanNode **plan, bool endless, Error *err) {
+static StreamRequest start_request(const Session *session) {
+    const Settings *settings = &session->settings;
+    return (StreamRequest){{.replays = settings->cdc_replays},
+                           .materializing = settings->materializing,
+                           .ttl_ms = settings->state_ttl_ms};
+}
+
+bool settle_query(Session *session, const PlanNode **plan, QueryUse use, Error *err) {
     if (!check_replays(session, *plan, err)) return false;
-    ChangeReader reader = {.replays = session->settings.cdc_replays};
-    *plan = endless ? plan_follow_changes(&session->binder, *plan, &reader, err)
-                    : plan_final_rows(&session->binder, *plan, err);
+    StreamRequest request = start_request(session);
+    request.is_checkpointed = use == QUERY_FEEDS_STREAM;
+    bool as_stream = use == QUERY_BOUNDED && session->settings.runtime_mode == RUNTIME_STREAMING;
+    *plan = use == QUERY_ENDLESS || use == QUERY_FEEDS_STREAM
+                ? plan_stream(&session->binder, *plan, &request, err)
+                : plan_bounded(&session->binder, *plan, as_stream, err);
     return *plan;
 }
 
-static bool is_listed(ColumnList columns, size_t column) {
-    for (size_t i = 0; i < columns.count; i++)
-        if (columns.items[i] == column) return true;
-    return false;
+bool offer_batch(Error *err) {
+    Error first = *err;
+    return error_hint(err,
+                      "%s%sTo run it as a batch, which reads all of its input each time, first SET "
+                      "'" SETTING_RUNTIME_MODE "' = 'batch'.",
+                      first.hint, *first.hint ? " " : "");
+}
+
+static const Connector *connector_of(const Properties *options) {
+    const char *name = properties_get(options, "connector");
+    return name ? connector_find(name, &(Error){0}) : NULL;
 }
 
 static void add_key_column(ColumnList *key, const Type *schema, const char *name, Arena *arena) {
     int column = type_find_field(schema, name);
-    if (column >= 0 && !is_listed(*key, (size_t)column)) ARENA_PUSH(arena, key, (uint32_t)column);
+    if (column >= 0 && !column_list_has(*key, (size_t)column))
+        ARENA_PUSH(arena, key, (uint32_t)column);
 }
 
 // The sink checks these options, and reports what is wrong with them.
 ColumnList insert_target_key(const TableDefinition *target, const Properties *options,
                              Arena *arena) {
     ColumnList key = {0};
+    const Connector *connector = target->owner ? NULL : connector_of(options);
+    for (size_t i = 0;
+         connector && connector->takes == SINK_UPSERTS && i < target->primary_key.count; i++)
+        add_key_column(&key, target->schema, target->primary_key.items[i], arena);
+
     const char *enabled = properties_get(options, "upsert-enabled");
     if (!enabled) enabled = properties_get(options, "write.upsert.enabled");
     if (!target->owner || (enabled && strcasecmp(enabled, "false") == 0)) return key;
@@ -76,17 +100,6 @@ ColumnList insert_target_key(const TableDefinition *target, const Properties *op
         if (*listed != ',') break;
     }
     return key;
-}
-
-static bool refuse_appending(const BoundInsert *insert, bool endless, Error *err) {
-    const PlanSource *source = plan_find_changelog(insert->plan);
-    error_set(err, ERR_SQL, "\"%s\" updates and deletes rows, and \"%s\" only takes inserts",
-              name_for_people(source->table->name), name_for_people(insert->target->name));
-    error_hint(err, "Give the target a PRIMARY KEY, and leave upserts enabled.%s",
-               endless ? ""
-                       : " To append the final rows instead, first SET '" SETTING_RUNTIME_MODE
-                         "' = 'batch'.");
-    return error_at(err, source->span);
 }
 
 // 'equality-field-columns' may name columns that allow NULL, which no key does.
@@ -112,7 +125,7 @@ static bool check_left_out(const BoundInsert *insert, ColumnList key, bool overw
     const RowUpdates *updates = insert->plan->updates;
     const Type *schema = insert->target->schema;
     for (size_t i = 0; updates && updates->needs_old && i < schema->field_count; i++) {
-        if (!updates->needs_old[i] || (key.count > 0 && !overwrites && !is_listed(key, i)))
+        if (!updates->needs_old[i] || (key.count > 0 && !overwrites && !column_list_has(key, i)))
             continue;
         error_set(err, ERR_SQL, "the column list leaves out \"%s\", which is NOT NULL",
                   schema->fields[i].name);
@@ -121,27 +134,42 @@ static bool check_left_out(const BoundInsert *insert, ColumnList key, bool overw
     return true;
 }
 
-bool changelog_settle_insert(Session *session, BoundInsert *insert, bool endless, bool overwrites,
-                             Error *err) {
+static StreamRequest request_for_target(const Session *session, const BoundInsert *insert,
+                                        ColumnList key) {
+    StreamRequest request = start_request(session);
+    bool is_stored = insert->target->owner;
+    const Connector *connector = is_stored ? NULL : connector_of(&insert->options);
+    // The sink reports a connector that is unknown.
+    SinkTakes takes = is_stored ? SINK_UPSERTS : connector ? connector->takes : SINK_ANY;
+    request.reader.table =
+        takes == SINK_APPENDS || takes == SINK_UPSERTS ? insert->target->name : NULL;
+    request.reader.key = key;
+    request.reader.can_have_key = takes == SINK_UPSERTS;
+    request.reader.keeps_values = is_stored;
+    request.is_discarded = takes == SINK_DISCARDS;
+    request.is_checkpointed = true;
+    return request;
+}
+
+bool settle_insert(Session *session, BoundInsert *insert, bool endless, bool overwrites,
+                   Error *err) {
     ColumnList key = insert_target_key(insert->target, &insert->options, &session->arena);
     ExprBuilder builder = {&session->arena, session->settings.time_zone};
     if (!check_left_out(insert, key, overwrites, err)) return false;
     if (key.count > 0 && !require_key(insert, key, &builder, err)) return false;
     const PlanNode *plan = insert->plan;
-    if (!plan_find_changelog(plan)) return true;
     if (!check_replays(session, plan, err)) return false;
 
-    bool is_table = insert->target->owner;
-    bool is_batch = !endless && session->settings.runtime_mode != RUNTIME_STREAMING;
-    ChangeReader reader = {is_table ? insert->target->name : NULL, key,
-                           session->settings.cdc_replays};
+    // Even in a batch, a changelog's deletes must reach a table that already has those rows.
+    bool is_streaming = session->settings.runtime_mode == RUNTIME_STREAMING;
+    bool passes_changes = plan_find_changelog(plan) && !plan_contains(plan, plan_is_stage) &&
+                          (is_streaming || key.count > 0);
     if (!endless &&
-        (overwrites || plan_contains(plan, plan_is_stage) || (is_batch && reader.key.count == 0))) {
-        insert->plan = plan_final_rows(&session->binder, plan, err);
-    } else if (is_table && reader.key.count == 0) {
-        return refuse_appending(insert, endless, err);
-    } else {
-        insert->plan = plan_follow_changes(&session->binder, plan, &reader, err);
+        (overwrites || !(passes_changes || (is_streaming && plan_has_position(plan))))) {
+        insert->plan = plan_bounded(&session->binder, plan, false, err);
+        return insert->plan;
     }
-    return insert->plan;
+    StreamRequest request = request_for_target(session, insert, key);
+    insert->plan = plan_stream(&session->binder, plan, &request, err);
+    return insert->plan || (!endless && is_streaming && offer_batch(err));
 }

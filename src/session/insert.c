@@ -10,7 +10,7 @@
 #include "session/launch.h"
 #include "session/overwriting.h"
 #include "session/statements.h"
-#include "sql/changes.h"
+#include "sql/stream/plan_stream.h"
 
 static const char *table_address(const TableDefinition *table) {
     const LakeTable *stored = table->owner;
@@ -36,36 +36,25 @@ static bool join_held_job(Session *session, const DeadLetterTarget *dead_letter,
     return true;
 }
 
-static bool has_no_position(const PlanNode *node) {
-    return plan_is_stage(node) ||
-           (node->kind == PLAN_SCAN && !plan_source_has_position(node->source));
-}
-
-static bool has_position(const PlanNode *node) {
-    return node->kind == PLAN_SCAN && plan_source_has_position(node->source);
-}
-
-// A job that reads a table or keeps rows cannot carry on from the middle, so it commits once. Where
-// that would have a streaming source read anew at every run, the script must ask for it.
+// A job that reads a table outside any keyed node cannot carry on from the middle, so it commits
+// once. Where that would have a streaming source read anew at every run, the script must ask for
+// it.
 static bool check_mode(const Session *session, const BoundInsert *bound, size_t count, bool endless,
                        bool *can_stream, Error *err) {
-    bool must_be_batch = false;
+    bool can_resume = true;
     *can_stream = false;
     for (size_t i = 0; i < count; i++) {
-        must_be_batch |= plan_contains(bound[i].plan, has_no_position);
-        *can_stream |= plan_contains(bound[i].plan, has_position);
-        if (!plan_check_endless(bound[i].plan, endless, err)) return false;
+        can_resume &= plan_can_resume(bound[i].plan);
+        *can_stream |= plan_has_position(bound[i].plan);
     }
-    if (!must_be_batch || !*can_stream) return true;
+    if (can_resume || !*can_stream) return true;
     if (!endless && session->settings.runtime_mode != RUNTIME_STREAMING) return true;
 
     error_set(err, ERR_UNSUPPORTED,
-              "a streaming INSERT cannot aggregate, join, sort or limit, nor read Parquet, or "
-              "Iceberg without 'streaming'");
-    if (endless) return false;
-    return error_hint(err,
-                      "To run it as a batch, which reads all of its input each time, first SET "
-                      "'execution.runtime-mode' = 'batch'.");
+              "a streaming INSERT can read Parquet, jdbc, or Iceberg without 'streaming' only to "
+              "join or aggregate it with the stream");
+    error_hint(err, "Give that part an INSERT of its own.");
+    return !endless && offer_batch(err);
 }
 
 static PlannedJob *choose_job(Session *session, bool endless, bool can_stream, Error *err) {
@@ -309,8 +298,7 @@ bool run_insert_replacing(Session *session, const Statement *statement, Replacem
     bool endless, can_stream = false;
     if (!sources_check(session, &sources, &endless, err)) return false;
     for (size_t i = 0; i < inserts->count; i++)
-        if (!changelog_settle_insert(session, &bound[i], endless, overwrites > 0, err))
-            return false;
+        if (!settle_insert(session, &bound[i], endless, overwrites > 0, err)) return false;
     if (overwrites > 0 ? !check_overwrites(session, overwrites, inserts->count, endless, err)
                        : !check_mode(session, bound, inserts->count, endless, &can_stream, err))
         return false;

@@ -56,11 +56,3 @@ void name_append_sql(Buffer *out, const ObjectName *name) {
     buffer_append_byte(out, '.');
     identifier_append_sql(out, name->object);
 }
-
-const char *name_for_people(const char *full_name) {
-    static const char *const prefixes[] = {DEFAULT_CATALOG "." DEFAULT_DATABASE ".",
-                                           DEFAULT_CATALOG "."};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (text_starts_with(full_name, prefixes[i])) return full_name + strlen(prefixes[i]);
-    return full_name;
-}

@@ -3,9 +3,7 @@
 
 #include "base/error.h"
 #include "sql/ast.h"
-
-#define DEFAULT_CATALOG "default_catalog"
-#define DEFAULT_DATABASE "default_database"
+#include "sql/default_names.h"
 
 // Reads a name from the start of `*text`: one in backticks, or all up to one of the bytes in
 // `stops`. Skips space around it. Returns NULL if there is none.
@@ -19,5 +17,3 @@ ObjectName name_qualify(Namespace home, const ObjectName *name); // Fills in mis
 // These take a qualified table name.
 const char *name_in_full(const ObjectName *name, Arena *arena);
 void name_append_sql(Buffer *out, const ObjectName *name); // Quoted.
-
-const char *name_for_people(const char *full_name); // Without the default catalog and database.

@@ -158,15 +158,3 @@ bool job_target_check(const JobTarget *target, Arena *arena, Error *err) {
     if (sink) sink->type->destroy(sink);
     return sink;
 }
-
-static bool needs_whole_input(const PlanNode *node) {
-    return plan_is_stage(node) && node->kind != PLAN_LIMIT;
-}
-
-bool plan_check_endless(const PlanNode *plan, bool endless, Error *err) {
-    if (!endless || !plan_contains(plan, needs_whole_input)) return true;
-    error_set(err, ERR_UNSUPPORTED,
-              "calve cannot aggregate, join or sort in a query that reads an endless source");
-    return error_hint(err, "Give the source an end, as 'scan.bounded.mode' does for Kafka, or land "
-                           "it in a table and query that.");
-}

@@ -49,6 +49,3 @@ Sink *job_target_create_sink(const JobTarget *target, Arena *arena, Error *err);
 // an endless source in batch mode.
 bool sources_check(struct Session *session, const PlanSources *sources, bool *endless, Error *err);
 bool job_target_check(const JobTarget *target, Arena *arena, Error *err);
-
-// Refuses a plan that needs the end of its input, if that is `endless`.
-bool plan_check_endless(const PlanNode *plan, bool endless, Error *err);

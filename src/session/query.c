@@ -7,14 +7,19 @@
 #include "session/statements.h"
 #include "sql/changes.h"
 
+static QueryUse use_of(bool endless) {
+    return endless ? QUERY_ENDLESS : QUERY_BOUNDED;
+}
+
 // In automatic mode, only a plan's sources tell whether it should have been bound as a batch.
 static bool check_binding(Session *session, const PlanNode *plan, bool *endless, bool *again,
                           Error *err) {
     PlanSources sources = {0};
     plan_collect_sources(plan, &sources, &session->arena);
     *endless = false;
-    bool ok = (session->settings.runtime_mode != RUNTIME_AUTOMATIC && !plan_find_changelog(plan)) ||
-              sources_check(session, &sources, endless, err);
+    bool end_matters = session->settings.runtime_mode == RUNTIME_AUTOMATIC ||
+                       plan_find_changelog(plan) || plan_contains(plan, plan_is_stage);
+    bool ok = !end_matters || sources_check(session, &sources, endless, err);
     *again = session_rebind_as_stream(session, *endless);
     return ok;
 }
@@ -38,8 +43,8 @@ static bool append_plans(Session *session, const Statement *statement, int inden
             out->length = start;
             return append_plans(session, statement, indent, out, err);
         }
-        if (is_query ? !changelog_settle_query(session, &bound.plan, endless, err)
-                     : !changelog_settle_insert(
+        if (is_query ? !settle_query(session, &bound.plan, use_of(endless), err)
+                     : !settle_insert(
                            session, &bound, endless,
                            insert_overwrites(&statement->inserts.items[i], &session->arena), err))
             return false;
@@ -101,11 +106,10 @@ static bool answer(Session *session, const Statement *statement, Buffer *analysi
     }
 
     bool endless;
-    if (!sources_check(session, &sources, &endless, err) || !plan_check_endless(plan, endless, err))
-        return false;
+    if (!sources_check(session, &sources, &endless, err)) return false;
     if (session_rebind_as_stream(session, endless))
         return answer(session, statement, analysis, err);
-    if (!changelog_settle_query(session, &plan, endless, err)) return false;
+    if (!settle_query(session, &plan, use_of(endless), err)) return false;
     memset(&sources, 0, sizeof sources);
     plan_collect_sources(plan, &sources, &session->arena);
     if (endless && session->held) {

@@ -20,6 +20,7 @@ typedef struct RawSettings {
 static const char *const runtime_modes[] = {"streaming", "batch", "automatic", NULL};
 static const char *const not_null_enforcers[] = {"ERROR", "DROP", NULL};
 static const char *const length_enforcers[] = {"IGNORE", "TRIM_PAD", "ERROR", NULL};
+static const char *const materializings[] = {"AUTO", "NONE", "FORCE", NULL};
 static const char *const rollback_choices[] = {"stop", "replay", "skip", NULL};
 
 // Where two keys share a member, Flink's newer one comes last and wins.
@@ -34,6 +35,9 @@ static const Option obeyed[] = {
     {SETTING_JOB_NAME, OPTION_TEXT, AT(settings.job_name)},
     {"table.exec.source.idle-timeout", OPTION_DURATION, AT(settings.idle_timeout_ms), "0"},
     {SETTING_CDC_REPLAYS, OPTION_BOOLEAN, AT(settings.cdc_replays)},
+    {"table.exec.state.ttl", OPTION_DURATION, AT(settings.state_ttl_ms), "0", .max = "36500 d"},
+    {"table.exec.sink.upsert-materialize", OPTION_CHOICE, AT(settings.materializing),
+     .choices = materializings},
     {"table.dml-sync", OPTION_BOOLEAN, AT(settings.dml_sync)},
     {"table.local-time-zone", OPTION_TEXT, AT(time_zone), "default"},
     {"table.exec.sink.not-null-enforcer", OPTION_CHOICE, AT(settings.not_null_enforcer),
@@ -54,10 +58,7 @@ static const Option obeyed[] = {
     {0},
 };
 
-// The keys of state are here because no query that calve runs has any.
 static const char *const ignored[] = {
-    "table.exec.state.ttl",
-    "table.exec.sink.upsert-materialize",
     "table.exec.sink.keyed-shuffle",
     "table.exec.sink.rowtime-inserter",
     "table.exec.async-*",

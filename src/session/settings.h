@@ -3,7 +3,7 @@
 
 #include "base/marker.h"
 #include "session/restart.h"
-#include "sql/binder.h"
+#include "sql/stream/plan_stream.h"
 #include "storage/settings.h"
 
 enum { WORKERS_MAX = 256 };
@@ -27,6 +27,8 @@ typedef struct Settings {
     int64_t parallelism; // 0 if not set.
     const char *job_name;
     bool dml_sync, cdc_replays;
+    int64_t state_ttl_ms; // Or 0.
+    Materializing materializing;
     const struct TimeZone *time_zone;
     NotNullEnforcer not_null_enforcer;
     LengthEnforcer length_enforcer;

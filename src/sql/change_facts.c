@@ -35,6 +35,18 @@ int source_key_part(const PlanSource *source, size_t column) {
     return -1;
 }
 
+bool source_may_hold_placeholder(const PlanSource *source, size_t column) {
+    return source->has_placeholders && column < source->physical->field_count &&
+           type_has_placeholder(source->output->fields[column].type);
+}
+
+bool expr_reads_only_origins(const Expr *expr, const PlanSource *source) {
+    for (size_t i = 0; i < expr->argument_count; i++)
+        if (!expr_reads_only_origins(expr->arguments[i], source)) return false;
+    return expr->deterministic &&
+           (expr->kind != EXPR_COLUMN || source_column_is_origin(source, expr->index));
+}
+
 Strand strand_start(const PlanNode *leaf, Arena *arena) {
     const PlanSource *source = plan_find_changelog(leaf);
     ColumnFacts *columns = ARENA_ARRAY(arena, ColumnFacts, plan_width(leaf));
@@ -45,8 +57,7 @@ Strand strand_start(const PlanNode *leaf, Arena *arena) {
         columns[i] = (ColumnFacts){
             .is_stable = part >= 0 || is_origin,
             .is_repeatable = is_physical || is_origin,
-            .has_placeholders = source->has_placeholders && is_physical && part < 0 &&
-                                type_has_placeholder(leaf->schema->fields[i].type),
+            .has_placeholders = part < 0 && source_may_hold_placeholder(source, i),
             .key_parts = part >= 0 ? part_bit((size_t)part) : 0,
             .origins = is_physical && part < 0 ? part_bit(i) : 0,
         };
@@ -61,6 +72,17 @@ static bool cast_keeps_apart(const Type *from, const Type *to) {
     if (from->kind != to->kind) return false;
     return to->kind == TYPE_DECIMAL ? to->scale >= from->scale
                                     : to->precision >= MIN(from->precision, 6);
+}
+
+const Expr *expr_lossless_column(const Expr *expr) {
+    if (expr->kind == EXPR_COLUMN) return expr;
+    if (!expr_is_call(expr, "CAST")) return NULL;
+    const Type *from = expr->arguments[0]->type, *to = expr->type;
+    bool merges = type_is_nested(from) ||
+                  (from->kind == TYPE_TIMESTAMP_LTZ && to->kind != from->kind) ||
+                  (type_is_integer(to) && to->kind < from->kind) || to->fixed;
+    if (!type_equal(from, to) && (merges || !cast_keeps_apart(from, to))) return NULL;
+    return expr_lossless_column(expr->arguments[0]);
 }
 
 // Whether different arguments give different results. Whoever joins texts or takes a digest to
@@ -120,14 +142,14 @@ void strand_relies_on(const Strand *strand, ColumnFacts facts) {
         source->deciding[i] |= (facts.origins & part_bit(i)) && source_key_part(source, i) < 0;
 }
 
-const char *strand_lost_key(const Strand *strand, ColumnList columns) {
+bool strand_loses_key(const Strand *strand, ColumnList columns) {
     uint64_t told = 0;
     for (size_t i = 0; i < columns.count; i++)
         told |= strand->columns[columns.items[i]].key_parts;
     const TableDefinition *table = strand->source->table;
     for (size_t i = 0; i < table->primary_key.count; i++)
-        if (!(told & part_bit(i))) return table->primary_key.items[i];
-    return NULL;
+        if (!(told & part_bit(i))) return true;
+    return false;
 }
 
 static bool constants_differ(const Expr *a, const Expr *b) {

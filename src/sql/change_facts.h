@@ -27,10 +27,12 @@ Strand strand_start(const PlanNode *leaf, Arena *arena);
 ColumnFacts strand_facts(const Strand *strand, const Expr *expr); // `expr` reads its columns.
 // Tells the source that these values choose the rows that one of its retractions takes back.
 void strand_relies_on(const Strand *strand, ColumnFacts facts);
-// The first column of the source's key that `columns` do not tell, or NULL.
-const char *strand_lost_key(const Strand *strand, ColumnList columns);
+// Whether the source's key has a column that `columns` do not tell.
+bool strand_loses_key(const Strand *strand, ColumnList columns);
 // Whether one of `columns` is a different constant in each.
 bool strands_are_apart(const Strand *a, const Strand *b, ColumnList columns);
 
 // The column that `expr` copies in a way that leaves a placeholder as it is, or NULL.
 const Expr *expr_copied_column(const Expr *expr);
+// The column that `expr` copies in a way that keeps different values different, or NULL.
+const Expr *expr_lossless_column(const Expr *expr);

@@ -1,6 +1,5 @@
 // final_rows.c: reads a changelog as the rows that are left at its end. The folding is an ordinary
 // aggregate right above the scan, so it spills, and the rest of the plan sees plain rows.
-#include "column/row_updates.h"
 #include "expr/aggregate.h"
 #include "expr/change_calls.h"
 #include "sql/binding.h"
@@ -67,11 +66,6 @@ static const PlanNode *finish_aggregate(const Fold *fold) {
                              fold->aggregate);
 }
 
-static bool may_hold_placeholder(const PlanSource *source, size_t column) {
-    return source->has_placeholders && column < source->physical->field_count &&
-           type_has_placeholder(source->output->fields[column].type);
-}
-
 // The last change of a key decides.
 static const PlanNode *fold_by_key(Fold *fold) {
     const PlanSource *source = fold->source;
@@ -80,7 +74,7 @@ static const PlanNode *fold_by_key(Fold *fold) {
         if (source_key_part(source, i) >= 0) group_by(fold, i);
     for (size_t i = 0; i < width; i++)
         if (!fold->values[i] &&
-            !(fold->values[i] = last_value(fold, i, may_hold_placeholder(source, i))))
+            !(fold->values[i] = last_value(fold, i, source_may_hold_placeholder(source, i))))
             return NULL;
 
     const Expr *removed = add_call(fold, "LAST_VALUE", fold->removes, NULL);
@@ -94,7 +88,7 @@ static const PlanNode *fold_by_row(Fold *fold) {
     const PlanSource *source = fold->source;
     for (size_t i = 0; i < source->physical->field_count; i++) {
         group_by(fold, i);
-        if (may_hold_placeholder(source, i))
+        if (source_may_hold_placeholder(source, i))
             fold->values[i] = expr_without_placeholder(builder, fold->values[i]);
     }
     for (size_t i = source->physical->field_count; i < source->output->field_count; i++)
@@ -124,19 +118,8 @@ static const PlanNode *fold_changes(Binding *binding, const PlanSource *source,
     return rows ? planner_project(&binding->builder, rows, fold.values, source->output) : NULL;
 }
 
-static bool reads_only_origins(const Expr *expr, const PlanSource *source) {
-    for (size_t i = 0; i < expr->argument_count; i++)
-        if (!reads_only_origins(expr->arguments[i], source)) return false;
-    return expr->deterministic &&
-           (expr->kind != EXPR_COLUMN || source_column_is_origin(source, expr->index));
-}
-
-static bool is_step(const PlanNode *plan) {
-    return plan->kind == PLAN_PROJECT || plan->kind == PLAN_FILTER;
-}
-
 static const PlanNode *under_steps(const PlanNode *plan) {
-    return is_step(plan) ? under_steps(plan->inputs[0]) : plan;
+    return plan_is_step(plan) ? under_steps(plan->inputs[0]) : plan;
 }
 
 // The scan, less the changes of the database tables that the filters right above it turn away.
@@ -150,7 +133,7 @@ static const PlanNode *chosen_changes(Binding *binding, const PlanNode *plan, bo
     ExprList tests = {0};
     if (*open) conjuncts_add(&tests, plan->predicate, binding->arena);
     for (size_t i = 0; i < tests.count; i++)
-        if (reads_only_origins(tests.items[i], under_steps(plan)->source))
+        if (expr_reads_only_origins(tests.items[i], under_steps(plan)->source))
             changes = planner_filter_on_top(&binding->builder, changes, tests.items[i], NULL);
     return changes;
 }
@@ -189,4 +172,11 @@ static const PlanNode *fold_all(Binding *binding, const PlanNode *plan) {
 const PlanNode *plan_final_rows(Binder *binder, const PlanNode *plan, Error *err) {
     Binding binding = binding_start(binder, err);
     return fold_all(&binding, plan);
+}
+
+const PlanNode *plan_fold_retractions(Binder *binder, const PlanNode *plan, Error *err) {
+    Binding binding = binding_start(binder, err);
+    const TableDefinition *table = ARENA_NEW(binder->arena, TableDefinition);
+    PlanSource source = {table, .physical = plan->schema, .output = plan->schema};
+    return fold_changes(&binding, &source, plan);
 }

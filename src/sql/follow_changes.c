@@ -1,6 +1,7 @@
 // follow_changes.c: plans a query that passes the changes of its sources on, with no state.
 // Upserts are tried first, since they need no old rows and so bear key-only deletes and replays.
-// Where they cannot be right, the sources that have old rows are asked for retractions.
+// Where they cannot be right, the sources that have old rows are asked for retractions. Where those
+// cannot be either, the query is left to sql/stream, which has state.
 #include "column/row_updates.h"
 #include "expr/change_calls.h"
 #include "sql/binding.h"
@@ -13,7 +14,7 @@ typedef struct Following {
     bool wants_old_rows;
 } Following;
 
-// A node as it will run. After a refusal, `plan` is NULL.
+// A node as it will run. If it needs state, `plan` is NULL.
 typedef struct Followed {
     const PlanNode *plan;
     Strands strands;
@@ -44,12 +45,6 @@ static PlanNode *annotate(Following *following, const PlanNode *plan, const Plan
     return node;
 }
 
-static Followed refuse(Following *following, Span span, const char *hint) {
-    error_fill_hint(following->binding.err, "%s", hint);
-    error_at(following->binding.err, span);
-    return (Followed){0};
-}
-
 // All scans that ask share one copy, so that the input is read once.
 static const PlanSource *with_old_rows(Binder *binder, const PlanSource *source) {
     for (size_t i = 0; i < binder->sources.count; i++) {
@@ -58,6 +53,7 @@ static const PlanSource *with_old_rows(Binder *binder, const PlanSource *source)
     }
     PlanSource *copy = arena_copy(binder->arena, source, sizeof *source);
     copy->changes = CHANGES_RETRACT;
+    copy->deciding = ARENA_ARRAY(binder->arena, bool, source->physical->field_count);
     ARENA_PUSH(binder->arena, &binder->sources, copy);
     return copy;
 }
@@ -171,21 +167,11 @@ static bool all_give_upserts(const Strands *strands) {
 static Followed add_test(Following *following, const PlanNode *filter, const Expr *test,
                          Followed input) {
     const ExprBuilder *builder = &following->binding.builder;
-    Error *err = following->binding.err;
     NodeChanges changes = {mode_of(&input.strands)};
     ColumnFacts facts = common_facts(&input.strands, test);
     changes.deletes_dropped = changes.mode == CHANGES_UPSERT && !facts.is_stable;
-    if (changes.deletes_dropped && !all_give_upserts(&input.strands)) {
-        error_fill(err, ERR_UNSUPPORTED, "this condition is on a union of upserts and other rows");
-        return refuse(following, test->span, "Put it in each branch of the UNION ALL.");
-    }
-    if (changes.mode == CHANGES_RETRACT && !facts.is_repeatable) {
-        error_fill(err, ERR_UNSUPPORTED,
-                   "this condition could pass a row and then drop its retraction, because it reads "
-                   "metadata, a clock or random numbers");
-        return refuse(following, test->span,
-                      "Declare the source's PRIMARY KEY, and keep that key in the result.");
-    }
+    if (changes.deletes_dropped && !all_give_upserts(&input.strands)) return (Followed){0};
+    if (changes.mode == CHANGES_RETRACT && !facts.is_repeatable) return (Followed){0};
 
     rely_on(&input.strands, test);
     test = guard(builder, &input.strands, test);
@@ -223,12 +209,7 @@ static Followed follow_unnest(Following *following, const PlanNode *plan, Follow
         guarded.expressions[i] =
             planner_column(&binding->builder, input.plan->schema, i, (Span){0});
     const Expr *collection = guarded.expressions[plan->unnest.column];
-    if (mode == CHANGES_UPSERT) {
-        error_fill(binding->err, ERR_UNSUPPORTED,
-                   "UNNEST needs the old row of each change, to take back the old items");
-        return refuse(following, plan_find_changelog(plan)->span,
-                      "Land the changes in a table with a primary key, and unnest that.");
-    }
+    if (mode == CHANGES_UPSERT) return (Followed){0};
 
     rely_on(&input.strands, collection);
     ColumnFacts facts = common_facts(&input.strands, collection);
@@ -269,16 +250,11 @@ static Followed follow_union(Following *following, const PlanNode *plan) {
 }
 
 static Followed follow(Following *following, const PlanNode *plan, bool is_root) {
-    const PlanSource *changelog = plan_find_changelog(plan);
     if (plan->kind == PLAN_UNION) return follow_union(following, plan);
-    if (plan->input_count == 0 || (plan->kind >= PLAN_EXPAND && !changelog))
+    bool passes_changes = plan_is_step(plan) || plan->kind == PLAN_UNNEST;
+    if (plan->input_count == 0 || (!passes_changes && !plan_find_changelog(plan)))
         return follow_leaf(following, plan);
-    if (plan->kind >= PLAN_EXPAND) {
-        error_fill(following->binding.err, ERR_UNSUPPORTED,
-                   "calve cannot aggregate, join, sort or limit a changelog that never ends");
-        return refuse(following, changelog->span,
-                      "Give the source an end, or land it in a table and query that.");
-    }
+    if (!passes_changes) return (Followed){0};
 
     Followed input = follow(following, plan->inputs[0], false);
     if (!input.plan) return input;
@@ -299,58 +275,24 @@ static ColumnList stable_columns(const Followed *root, const ExprBuilder *builde
     return columns;
 }
 
-static bool check_key(const Strand *strand, ColumnList key, const Type *schema, const char *table,
-                      Error *err) {
-    const PlanSource *source = strand->source;
-    const char *lost = strand_lost_key(strand, key);
-    if (lost && table) {
-        error_fill(err, ERR_UNSUPPORTED,
-                   "the key of %s does not hold \"%s\", which is in the key of %s, so a change to "
-                   "one row could remove another",
-                   table, lost, source->table->name);
-        error_fill_hint(err, "Put the source's key in the target's. If the target's key is unique "
-                             "in the source too, declare that as the source's PRIMARY KEY.");
-        return error_at(err, source->span);
-    }
-    if (lost) {
-        error_fill(err, ERR_UNSUPPORTED,
-                   "the changes of %s name their rows by \"%s\", which the query leaves out",
-                   source->table->name, lost);
-        error_fill_hint(err, "Select every column of the primary key.");
-        return error_at(err, source->span);
-    }
-
+// Whether a change of the source names the one row of `key` that it changes.
+static bool tells_key(const Strand *strand, ColumnList key) {
+    if (strand_loses_key(strand, key)) return false;
     for (size_t i = 0; i < key.count; i++) {
         ColumnFacts facts = strand->columns[key.items[i]];
         strand_relies_on(strand, facts);
-        if (gives_upserts(strand) ? facts.is_stable : facts.is_repeatable) continue;
-        error_fill(err, ERR_UNSUPPORTED,
-                   "\"%s\" is in the key of %s, and a change from %s does not tell its old value",
-                   schema->fields[key.items[i]].name, table, source->table->name);
-        error_fill_hint(err, "Key the target by the source's primary key alone. The key need not "
-                             "hold the partition columns.");
-        return error_at(err, source->span);
+        if (!(gives_upserts(strand) ? facts.is_stable : facts.is_repeatable)) return false;
     }
     return true;
 }
 
-static bool report_collision(const PlanSource *source, const char *writers, Error *err) {
-    error_fill(err, ERR_UNSUPPORTED,
-               "%s could give the same key, and a delete from one would remove the other's row",
-               writers);
-    error_fill_hint(err, "Add a column to the key that is a different constant in each. Different "
-                         "sources whose keys never meet can each have an INSERT of their own.");
-    return error_at(err, source->span);
-}
-
-static bool check_keys(const Followed *root, ColumnList key, const char *table, Error *err) {
+static bool keys_hold(const Followed *root, ColumnList key) {
     const Strand *first = root->strands.list.items, *end = first + root->strands.list.count;
     for (const Strand *strand = first; strand < end; strand++) {
         if (!strand->source) continue;
-        if (!check_key(strand, key, root->plan->schema, table, err)) return false;
+        if (!tells_key(strand, key)) return false;
         for (const Strand *other = first; other < end; other++)
-            if (other != strand && !strands_are_apart(strand, other, key))
-                return report_collision(strand->source, "two branches of the UNION ALL", err);
+            if (other != strand && !strands_are_apart(strand, other, key)) return false;
     }
     return true;
 }
@@ -374,16 +316,17 @@ static const PlanNode *follow_root(Following *following, const PlanNode *plan) {
     if (!root.plan) return NULL;
 
     NodeChanges changes = {mode_of(&root.strands), .key = reader->key,
-                           arena_copy(builder->arena, &root.strands, sizeof root.strands)};
+                           .strands =
+                               arena_copy(builder->arena, &root.strands, sizeof root.strands)};
     if (!reader->table && changes.mode == CHANGES_UPSERT)
         changes.key = stable_columns(&root, builder);
-    if ((reader->table || changes.mode == CHANGES_UPSERT) &&
-        !check_keys(&root, changes.key, reader->table, following->binding.err))
+    if ((reader->table || changes.mode == CHANGES_UPSERT) && !keys_hold(&root, changes.key))
         return NULL;
 
     PlanNode *node = annotate(following, root.plan, NULL, changes);
     node->updates = with_placeholders(&root, builder);
-    return node;
+    bool leaves_gaps = node->updates && node->updates->has_placeholders;
+    return leaves_gaps && reader->table && !reader->keeps_values ? NULL : node;
 }
 
 static bool offers_old_rows(const PlanNode *node) {
@@ -391,27 +334,33 @@ static bool offers_old_rows(const PlanNode *node) {
 }
 
 const PlanNode *plan_follow_changes(Binder *binder, const PlanNode *plan,
-                                    const ChangeReader *reader, Error *err) {
-    if (!plan_find_changelog(plan)) return plan;
-    Error first = {0};
-    const PlanNode *followed =
-        follow_root(&(Following){binding_start(binder, &first), reader}, plan);
-    if (followed) return followed;
-
+                                    const ChangeReader *reader) {
+    Error unused = {0};
+    Following following = {binding_start(binder, &unused), reader};
+    const PlanNode *followed = follow_root(&following, plan);
     // A table comes out the same when retractions are replayed, but a list of them does not.
-    if (plan_contains(plan, offers_old_rows) && (reader->table || !reader->replays))
-        return follow_root(&(Following){binding_start(binder, err), reader, true}, plan);
-    *err = first;
-    return NULL;
+    following.wants_old_rows =
+        plan_contains(plan, offers_old_rows) && (reader->table || !reader->replays);
+    return followed || !following.wants_old_rows ? followed : follow_root(&following, plan);
+}
+
+static bool report_collision(const PlanSource *source, Error *err) {
+    error_fill(err, ERR_UNSUPPORTED,
+               "two INSERTs that read one changelog could give the same key, and a delete from one "
+               "would remove the other's row");
+    error_fill_hint(err, "Add a column to the key that is a different constant in each, or put "
+                         "them together with UNION ALL.");
+    return error_at(err, source->span);
 }
 
 bool plan_check_beside(const PlanNode *plan, const PlanNode *other, Error *err) {
     if (!plan->changes || !other->changes) return true;
     const Strands *ours = plan->changes->strands, *theirs = other->changes->strands;
+    if (!ours || !theirs) return true;
     for (const Strand *a = ours->list.items; a < ours->list.items + ours->list.count; a++)
         for (const Strand *b = theirs->list.items; b < theirs->list.items + theirs->list.count; b++)
             if (a->source && b->source && a->source->output == b->source->output &&
                 !strands_are_apart(a, b, plan->changes->key))
-                return report_collision(a->source, "two INSERTs that read one changelog", err);
+                return report_collision(a->source, err);
     return true;
 }

@@ -1,7 +1,10 @@
 // plan_text.c: a plan as EXPLAIN shows it.
+#include "sql/plan_text.h"
+
 #include "base/text.h"
 #include "expr/aggregate.h"
 #include "sql/changes.h"
+#include "sql/stream/keyed_plan.h"
 #include "sql/time_window.h"
 
 static void append_names(Buffer *out, const Type *schema, size_t first) {
@@ -34,14 +37,13 @@ static void append_scanned(Buffer *out, const Type *row, bool with_fields) {
     buffer_append_text(out, row->field_count > 0 ? ")" : "()");
 }
 
-static void append_columns(Buffer *out, const char *lead, const PlanNode *input,
-                           const ColumnList *columns) {
+void plan_append_columns(Buffer *out, const char *lead, const PlanNode *input,
+                         const ColumnList *columns) {
     for (size_t i = 0; i < columns->count; i++)
         buffer_printf(out, "%s%s", i > 0 ? ", " : lead, column_name(input, columns->items[i]));
 }
 
-static void append_order(Buffer *out, const char *lead, const PlanNode *input,
-                         const SortKeys *keys) {
+void plan_append_order(Buffer *out, const char *lead, const PlanNode *input, const SortKeys *keys) {
     for (size_t i = 0; i < keys->count; i++) {
         SortKey key = keys->items[i];
         buffer_printf(out, "%s%s%s", i > 0 ? ", " : lead, column_name(input, key.column),
@@ -51,11 +53,11 @@ static void append_order(Buffer *out, const char *lead, const PlanNode *input,
     }
 }
 
-static void append_calls(Buffer *out, const PlanNode *input, const AggregateCalls *calls) {
+void plan_append_calls(Buffer *out, const PlanNode *input, const AggregateCalls *calls) {
     for (size_t i = 0; i < calls->count; i++) {
         const AggregateCall *call = &calls->items[i];
         buffer_printf(out, "%s%s(", i > 0 ? ", " : " ", call->aggregate->name);
-        append_columns(out, call->distinct ? "DISTINCT " : "", input, &call->arguments);
+        plan_append_columns(out, call->distinct ? "DISTINCT " : "", input, &call->arguments);
         buffer_append_byte(out, ')');
         if (call->filter != COLUMN_NONE)
             buffer_printf(out, " FILTER (%s)", column_name(input, call->filter));
@@ -85,7 +87,7 @@ static void append_join(Buffer *out, const PlanNode *plan) {
 static void append_sort(Buffer *out, const PlanNode *plan) {
     const PlanSort *sort = &plan->sort;
     buffer_append_text(out, plan->kind == PLAN_SORT ? "Sort" : "Limit");
-    append_order(out, " by ", plan->inputs[0], &sort->keys);
+    plan_append_order(out, " by ", plan->inputs[0], &sort->keys);
     if (sort->limit != LIMIT_NONE)
         buffer_printf(out, "%s %s", plan->kind == PLAN_SORT ? ", keep" : "",
                       count_text((uint64_t)sort->limit).text);
@@ -96,7 +98,7 @@ static void append_windowing(Buffer *out, const PlanNode *plan) {
     Arena scratch = {0};
     buffer_printf(out, "Windows %s of %s", time_window_text(plan->windowing.window, &scratch),
                   column_name(plan->inputs[0], plan->windowing.time));
-    append_columns(out, " for each ", plan->inputs[0], &plan->windowing.partition);
+    plan_append_columns(out, " for each ", plan->inputs[0], &plan->windowing.partition);
     arena_deinit(&scratch);
 }
 
@@ -131,19 +133,19 @@ static void append_node(Buffer *out, const PlanNode *plan) {
         break;
     case PLAN_AGGREGATE:
         buffer_append_text(out, "Aggregate");
-        append_calls(out, plan->inputs[0], &plan->aggregate.calls);
-        append_columns(out, " by ", plan->inputs[0], &plan->aggregate.keys);
+        plan_append_calls(out, plan->inputs[0], &plan->aggregate.calls);
+        plan_append_columns(out, " by ", plan->inputs[0], &plan->aggregate.keys);
         break;
     case PLAN_JOIN: append_join(out, plan); break;
     case PLAN_WINDOW:
         buffer_append_text(out, "Window");
-        append_calls(out, plan->inputs[0], &plan->window.calls);
-        append_columns(out, " for each ", plan->inputs[0], &plan->window.partition);
-        append_order(out, " by ", plan->inputs[0], &plan->window.order);
+        plan_append_calls(out, plan->inputs[0], &plan->window.calls);
+        plan_append_columns(out, " for each ", plan->inputs[0], &plan->window.partition);
+        plan_append_order(out, " by ", plan->inputs[0], &plan->window.order);
         break;
     case PLAN_SORT:
     case PLAN_LIMIT: append_sort(out, plan); break;
-    case PLAN_KEYED: buffer_append_text(out, "Keyed"); break;
+    case PLAN_KEYED: buffer_append_text(out, plan->keyed->title); break;
     }
 }
 
@@ -154,15 +156,33 @@ static void append_changes(Buffer *out, const PlanNode *plan) {
                                                 : CHANGES_APPEND;
     if (mode == CHANGES_APPEND) return;
     buffer_append_text(out, mode == CHANGES_UPSERT ? " [upserts" : " [retractions");
-    if (changes) append_columns(out, " by ", plan, &changes->key);
+    if (changes) plan_append_columns(out, " by ", plan, &changes->key);
     if (changes && changes->deletes_dropped) buffer_append_text(out, ", deleting what fails");
     buffer_append_byte(out, ']');
+}
+
+static void append_state(Buffer *out, const PlanNode *plan) {
+    const PlanKeyed *keyed = plan->keyed;
+    buffer_printf(out, " {keeps %s; bounded by %s", keyed->keeps, keyed->bound ? keyed->bound : "");
+    Arena scratch = {0};
+    bool differ = plan->input_count == 2 && keyed->inputs[0].ttl_ms != keyed->inputs[1].ttl_ms;
+    for (size_t i = 0; !keyed->bound && i <= differ; i++) {
+        int64_t ttl_ms = keyed->inputs[i].ttl_ms;
+        buffer_printf(out, "%s%s%s", ttl_ms ? "a TTL of " : "nothing",
+                      ttl_ms ? time_length_text(ttl_ms * 1000, &scratch) : "",
+                      !differ  ? ""
+                      : i == 0 ? " on the left and "
+                               : " on the right");
+    }
+    buffer_append_byte(out, '}');
+    arena_deinit(&scratch);
 }
 
 void plan_append_line(Buffer *out, const PlanNode *plan, int indent) {
     Buffer line = {0};
     append_node(&line, plan);
     append_changes(&line, plan);
+    if (plan->kind == PLAN_KEYED) append_state(&line, plan);
     buffer_printf(out, "%*s", 2 * indent, "");
     text_append_printable(out, buffer_bytes(&line));
     buffer_deinit(&line);

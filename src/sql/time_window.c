@@ -12,7 +12,7 @@ bool time_window_equal(const TimeWindow *a, const TimeWindow *b) {
            a->offset_us == b->offset_us && a->zone == b->zone;
 }
 
-static const char *length_text(int64_t length_us, Arena *arena) {
+const char *time_length_text(int64_t length_us, Arena *arena) {
     static const struct {
         int64_t us;
         const char *name;
@@ -25,11 +25,12 @@ static const char *length_text(int64_t length_us, Arena *arena) {
 }
 
 const char *time_window_text(const TimeWindow *window, Arena *arena) {
-    const char *text = length_text(window->size_us, arena);
+    const char *text = time_length_text(window->size_us, arena);
     if (window->kind == WINDOW_HOP || window->kind == WINDOW_CUMULATE)
-        text = arena_printf(arena, "%s every %s", text, length_text(window->step_us, arena));
+        text = arena_printf(arena, "%s every %s", text, time_length_text(window->step_us, arena));
     if (window->offset_us != 0)
-        text = arena_printf(arena, "%s, offset %s", text, length_text(window->offset_us, arena));
+        text =
+            arena_printf(arena, "%s, offset %s", text, time_length_text(window->offset_us, arena));
     if (window->zone) text = arena_printf(arena, "%s, in %s", text, time_zone_name(window->zone));
     return arena_printf(arena, "%s(%s)", window_kind_name(window->kind), text);
 }

@@ -22,6 +22,7 @@ typedef struct TimeWindow {
 bool time_window_equal(const TimeWindow *a, const TimeWindow *b);
 // Such as "HOP(1 h every 10 min)". It says all that decides the bounds, so it suits a layout.
 const char *time_window_text(const TimeWindow *window, Arena *arena);
+const char *time_length_text(int64_t length_us, Arena *arena); // "90 min"
 const char *window_kind_name(WindowKind kind);
 
 // The watermark at which the window that ends at `end_us`, a value of window_end, is complete.

@@ -5,7 +5,14 @@ from pathlib import Path
 
 import pytest
 
-CASES = sorted(script.parent for script in Path(__file__).parent.glob("cases/*/job.sql"))
+from tests.harness.streams import NO_CACHE, Case, CaseStream
+
+CASES = [Case(script.parent) for script in sorted(Path(__file__).parent.glob("cases/*/job.sql"))]
+STREAMS = [case for case in CASES if case.streams]
+
+
+def name_of(case):
+    return case.folder.name
 
 
 def in_order(rows):
@@ -13,11 +20,32 @@ def in_order(rows):
     return sorted(json.dumps(row, ensure_ascii=False) for row in rows)
 
 
-@pytest.mark.parametrize("parallelism", [1, 3])
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_same_rows_as_flink(calve, case, parallelism):
-    result = calve.run(
-        "run", "job.sql", "--output", "jsonl", "--parallelism", parallelism, cwd=case
-    )
-    with (case / "expected.jsonl").open(encoding="utf-8") as lines:
-        assert in_order(result.rows) == in_order(map(json.loads, lines))
+def check(stream):
+    """JSON_ARRAY, through which a stream's rows come, sorts the keys of a map."""
+    expected = [list(row.values()) for row in stream.case.expected]
+    found, wanted = (json.loads(json.dumps(rows, sort_keys=True)) for rows in (stream.rows, expected))
+    assert in_order(found) == in_order(wanted), stream.name
+
+
+@pytest.mark.parametrize("case", CASES, ids=name_of)
+def test_as_a_query(calve, case):
+    for parallelism in (1, 3):
+        arguments = ("--output", "jsonl", "--parallelism", parallelism)
+        result = calve.run("run", "job.sql", *arguments, cwd=case.folder)
+        assert in_order(result.rows) == in_order(case.expected), parallelism
+
+
+@pytest.mark.parametrize("case", STREAMS, ids=name_of)
+def test_as_a_stream(calve, case):
+    ways = {"one": ("--parallelism", 1), "three": ("--parallelism", 3), "no-cache": NO_CACHE}
+    for name, arguments in ways.items():
+        stream = CaseStream(calve, case, name)
+        stream.run(*arguments)
+        check(stream)
+
+
+@pytest.mark.parametrize("case", STREAMS, ids=name_of)
+def test_with_a_restore_after_each_line(calve, case):
+    stream = CaseStream(calve, case, "restored")
+    stream.run_line_by_line()
+    check(stream)

@@ -3,7 +3,7 @@
 #include "session/changelogs.h"
 #include "session/edit/edit_work.h"
 #include "session/statements.h"
-#include "sql/changes.h"
+#include "sql/stream/plan_stream.h"
 #include "table/edit/settings.h"
 
 typedef struct PlannedEdit {
@@ -12,39 +12,24 @@ typedef struct PlannedEdit {
     bool endless, streams;
 } PlannedEdit;
 
-static bool has_position(const PlanNode *node) {
-    return node->kind == PLAN_SCAN && plan_source_has_position(node->source);
-}
-
-static bool needs_batch(const PlanNode *node) {
-    return plan_is_stage(node) || (node->kind == PLAN_SCAN && !has_position(node));
-}
-
-// Adds to the error at hand that a bounded source has another way.
-static bool offer_batch(const PlannedEdit *edit, Error *err) {
-    if (edit->endless) return false;
-    Error first = *err;
-    return error_hint(
-        err,
-        "%s%sTo run it as a batch, which reads all of its source each time, first SET "
-        "'" SETTING_RUNTIME_MODE "' = 'batch'.",
-        first.hint, *first.hint ? " " : "");
-}
-
-static bool check_source_streams(const BoundEdit *bound, Error *err) {
+static bool settle_streaming_source(Session *session, BoundEdit *bound, Error *err) {
     const PlanSource *changelog = plan_find_changelog(bound->source);
-    if (changelog) {
-        error_set(err, ERR_UNSUPPORTED,
-                  "a streaming MERGE cannot read a changelog: no clause says what a delete does");
-        error_hint(err,
-                   "INSERT INTO a table with a primary key follows a changelog. For rules of "
-                   "your own, read the records as plain 'json' and test their fields in WHEN.");
-        return error_at(err, changelog->span);
-    }
-    return !plan_contains(bound->source, needs_batch) ||
-           error_set(err, ERR_UNSUPPORTED,
-                     "the source of a streaming MERGE cannot aggregate, join, sort or limit, nor "
-                     "read Parquet, or Iceberg without 'streaming'");
+    if (!settle_query(session, &bound->source, QUERY_FEEDS_STREAM, err)) return false;
+    if (!bound->source->changes)
+        return plan_can_resume(bound->source) ||
+               error_set(err, ERR_UNSUPPORTED,
+                         "the source of a streaming MERGE can read Parquet, jdbc, or Iceberg "
+                         "without 'streaming' only to join or aggregate it with the stream");
+
+    error_set(err, ERR_UNSUPPORTED,
+              "a streaming MERGE cannot read %s: no clause says what a delete does",
+              changelog ? "a changelog" : "a result that changes its rows");
+    error_hint(err, "INSERT INTO a table with a primary key follows changes. %s",
+               changelog ? "For rules of your own, read the records as plain 'json' and test their "
+                           "fields in WHEN."
+                         : "A window or an interval join only adds rows, and EXPLAIN of an INSERT "
+                           "shows which step does more.");
+    return changelog && error_at(err, changelog->span);
 }
 
 static bool any_reads(const PlanSources *sources, const LakeTable *table) {
@@ -124,12 +109,13 @@ static bool plan_edit(Session *session, const AstEdit *ast, PlannedEdit *edit, E
 
     bool is_streaming = session->settings.runtime_mode == RUNTIME_STREAMING;
     if (ast->command == EDIT_MERGE &&
-        (edit->endless || (is_streaming && plan_contains(bound->source, has_position))))
-        return (check_source_streams(bound, err) && bind_as(session, ast, true, edit, err)) ||
-               offer_batch(edit, err);
+        (edit->endless || (is_streaming && plan_has_position(bound->source))))
+        return (bind_as(session, ast, true, edit, err) &&
+                settle_streaming_source(session, bound, err)) ||
+               (!edit->endless && offer_batch(err));
 
-    if (!changelog_settle_query(session, &bound->source, false, err) ||
-        !changelog_settle_query(session, &bound->edits.plan, false, err) ||
+    if (!settle_query(session, &bound->source, QUERY_FEEDS_BATCH, err) ||
+        !settle_query(session, &bound->edits.plan, QUERY_FEEDS_BATCH, err) ||
         !collect_sources(session, edit, err) || !check_read_once(session, edit, err))
         return false;
     work->rereads_target =

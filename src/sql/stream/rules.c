@@ -5,8 +5,13 @@ static const struct {
     PlanKind kind;
     StreamRule *rule;
 } rules[] = {
-    {PLAN_SCAN, NULL},
+    {PLAN_LIMIT, rule_plain_limit},
 };
+
+bool plan_needs_keyed(const PlanNode *node) {
+    return node->kind == PLAN_SESSIONS ||
+           (node->kind == PLAN_JOIN && node->join.as_of == AS_OF_EVENT_TIME);
+}
 
 const Stream *rules_apply(StreamPlanner *planner, Site *site) {
     const Stream *stream = NULL;

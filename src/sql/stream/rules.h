@@ -3,5 +3,7 @@
 
 #include "sql/stream/stream.h"
 
+StreamRule rule_plain_limit;
+
 // Tries each rule for the site's kind of node, until one matches or fails.
 const Stream *rules_apply(StreamPlanner *planner, Site *site);

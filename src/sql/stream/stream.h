@@ -14,7 +14,8 @@ typedef struct StreamPlanner {
     // The input ends and no state is kept for a later run, so only the nodes that
     // plan_needs_keyed() picks, and those below them, are given to the rules.
     bool is_batch;
-    int64_t ttl_ms; // table.exec.state.ttl
+    bool is_checkpointed; // A later run carries on, so a node may remember nothing outside state.
+    int64_t ttl_ms;       // table.exec.state.ttl
 } StreamPlanner;
 
 // One place in the finished plan.
@@ -104,6 +105,7 @@ void stream_copy_columns(Stream *stream, size_t first, const Stream *input);
 bool stream_is_unique(const Stream *stream, ColumnList columns);
 
 bool column_list_has(ColumnList columns, size_t column);
+bool column_list_covers(ColumnList columns, ColumnList part);
 ColumnList column_list_shift(ColumnList columns, size_t distance, Arena *arena);
 
 // Pieces of titles, as EXPLAIN shows batch nodes. Each is "" if its list is empty.
@@ -113,5 +115,6 @@ const char *stream_order_text(StreamPlanner *planner, const char *lead, const Pl
                               SortKeys order);
 const char *stream_calls_text(StreamPlanner *planner, const PlanNode *input, AggregateCalls calls);
 // Pieces of layouts, which name no column.
+const char *stream_columns_layout(StreamPlanner *planner, const char *lead, ColumnList columns);
 const char *stream_order_layout(StreamPlanner *planner, SortKeys order);
 const char *stream_calls_layout(StreamPlanner *planner, AggregateCalls calls);
