@@ -201,7 +201,7 @@ static const PlanNode *assign_columns(Insertion *insertion, const PlanNode *plan
         }
     }
     plan = planner_project(&binding->builder, given.input, insertion->values, schema);
-    return mark_left_out(insertion, planner_finish(&binding->builder, plan, schema));
+    return mark_left_out(insertion, planner_finish_job(&binding->builder, plan, schema));
 }
 
 bool bind_insert(Binder *binder, const AstInsert *insert, BoundInsert *bound, Error *err) {

@@ -126,7 +126,7 @@ static bool gains_by_it(const PlanNode *node) {
     return plan_is_stage(node) || plan_is_selective_scan(node);
 }
 
-const PlanNode *lower_filters(const ExprBuilder *builder, const PlanNode *plan) {
+const PlanNode *lower_filters(const ExprBuilder *builder, const PlanNode *plan, bool is_job) {
     if (!plan_contains(plan, gains_by_it)) return plan;
-    return lower(&(Lowering){builder, SQL_PLAN_SIZE_MAX}, plan, (Conditions){0});
+    return lower(&(Lowering){builder, SQL_PLAN_SIZE_MAX, is_job}, plan, (Conditions){0});
 }

@@ -33,6 +33,23 @@ static double expected_rows(const PlanNode *plan) {
     }
 }
 
+static bool has_position(const PlanNode *node) {
+    return node->kind == PLAN_SCAN && plan_source_has_position(node->source);
+}
+
+static bool makes_time(const PlanNode *node) {
+    for (size_t i = 0; node->kind == PLAN_PROJECT && i < plan_width(node); i++)
+        if (expr_is_call(node->expressions[i], "PROCTIME")) return true;
+    return node->kind == PLAN_SCAN && node->source->watermark;
+}
+
+// A job's state is laid out by its plan, which must not change as its tables grow. And in any
+// stream, the order of joins decides which of them can go by time. So there no size is guessed.
+static bool keeps_order(const Lowering *lowering, const PlanNode *plan) {
+    return !lowering->builder->batch && (plan_contains(plan, makes_time) ||
+                                         (lowering->is_job && plan_contains(plan, has_position)));
+}
+
 // The columns of `plan` at `places`, under the names in `schema`.
 static const PlanNode *arrange(const ExprBuilder *builder, const PlanNode *plan,
                                const size_t *places, const Type *schema) {
@@ -98,13 +115,20 @@ static const PlanNode *with_keys(const ExprBuilder *builder, const Side *side) {
     return planner_project(builder, side->plan, values, type_row(builder->arena, fields, count));
 }
 
+// It may be the bounds of an interval join, which could not tell that from a computed key.
+static bool compares_moved_time(const Expr *equality) {
+    const Expr *a = equality->arguments[0], *b = equality->arguments[1];
+    return type_is_timestamp(a->type) && (a->kind == EXPR_CALL || b->kind == EXPR_CALL);
+}
+
 static JoinKind mirrored(JoinKind kind) {
     return kind == JOIN_LEFT ? JOIN_RIGHT : kind == JOIN_RIGHT ? JOIN_LEFT : kind;
 }
 
 // The join of two finished plans on `on`, and on the keys that `join` has already.
 static const PlanNode *make_join(const ExprBuilder *builder, const PlanNode *left,
-                                 const PlanNode *right, PlanJoin join, Conditions on) {
+                                 const PlanNode *right, PlanJoin join, Conditions on,
+                                 bool is_ordered) {
     Arena *arena = builder->arena;
     const Type *schema = planner_join(builder, left, right, join)->schema;
     Side sides[] = {{left, 0}, {right, plan_width(left)}};
@@ -116,7 +140,7 @@ static const PlanNode *make_join(const ExprBuilder *builder, const PlanNode *lef
         JoinKey key;
         if (take_key(builder, test, sides, &key)) {
             ARENA_PUSH(arena, &made.keys, key);
-            continue;
+            if (!is_ordered || !compares_moved_time(test)) continue;
         }
         ARENA_PUSH(arena, &rest, on.items[i]);
         int side = side_of(test, sides);
@@ -126,8 +150,8 @@ static const PlanNode *make_join(const ExprBuilder *builder, const PlanNode *lef
         ARENA_PUSH(arena, &made.keys, join.keys.items[i]);
 
     const PlanNode *inputs[] = {with_keys(builder, &sides[0]), with_keys(builder, &sides[1])};
-    bool swaps =
-        join.kind < JOIN_SINGLE && !join.as_of && expected_rows(right) > expected_rows(left);
+    bool swaps = join.kind < JOIN_SINGLE && !join.as_of && !is_ordered &&
+                 expected_rows(right) > expected_rows(left);
     for (size_t i = 0; swaps && i < made.keys.count; i++) {
         JoinKey *key = &made.keys.items[i];
         *key = (JoinKey){key->right, key->left, key->nulls_match};
@@ -181,7 +205,8 @@ static const PlanNode *lower_pair(Lowering *lowering, const PlanNode *plan, Cond
     on = hand_down(on, plan_width(plan->inputs[0]), by_on, sides, arena);
     above = hand_down(above, plan_width(plan->inputs[0]), by_where, sides, arena);
     const PlanNode *join = make_join(lowering->builder, lower(lowering, plan->inputs[0], sides[0]),
-                                     lower(lowering, plan->inputs[1], sides[1]), plan->join, on);
+                                     lower(lowering, plan->inputs[1], sides[1]), plan->join, on,
+                                     keeps_order(lowering, plan));
     return conditions_apply(lowering->builder, join, above);
 }
 
@@ -196,6 +221,7 @@ typedef struct JoinGroup {
     Arena *arena;
     Relation relations[RELATIONS_MAX];
     size_t count, joins;
+    bool is_ordered; // They are joined as they were written, but never with no key if one is left.
     Conditions conditions;
     uint64_t *reads; // For each condition, its relations. 0 once it has found its place.
     double *values;  // For each equality, a guess at how many distinct values it compares.
@@ -278,7 +304,7 @@ static void guess_key_values(JoinGroup *group, size_t width) {
 // The largest is streamed.
 static size_t choose_first(const JoinGroup *group) {
     size_t best = 0;
-    for (size_t i = 1; i < group->count; i++)
+    for (size_t i = 1; i < group->count && !group->is_ordered; i++)
         if (group->relations[i].rows > group->relations[best].rows) best = i;
     return best;
 }
@@ -297,6 +323,7 @@ static size_t choose_next(const JoinGroup *group, uint64_t joined) {
     }
 
     uint64_t candidates = linked ? linked : ~joined;
+    if (group->is_ordered) return (size_t)__builtin_ctzll(candidates);
     size_t best = SIZE_MAX;
     double fewest = 0;
     for (size_t i = 0; i < group->count; i++) {
@@ -316,6 +343,7 @@ static const PlanNode *lower_group(Lowering *lowering, const PlanNode *plan, Con
     const ExprBuilder *builder = lowering->builder;
     JoinGroup *group = ARENA_NEW(builder->arena, JoinGroup);
     group->arena = builder->arena;
+    group->is_ordered = keeps_order(lowering, plan);
     gather(group, plan, 0);
     for (size_t i = 0; i < above.count; i++)
         ARENA_PUSH(group->arena, &group->conditions, above.items[i]);
@@ -341,7 +369,7 @@ static const PlanNode *lower_group(Lowering *lowering, const PlanNode *plan, Con
         joined |= UINT64_C(1) << next;
         place_relation(&group->relations[next], plan_width(result), places);
         result = make_join(builder, result, group->relations[next].plan, plan->join,
-                           take_conditions(group, joined, places));
+                           take_conditions(group, joined, places), group->is_ordered);
     }
     return arrange(builder, result, places, plan->schema);
 }

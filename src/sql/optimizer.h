@@ -24,6 +24,7 @@ typedef struct Guards {
 typedef struct Lowering {
     const ExprBuilder *builder;
     size_t nodes_left; // Of expressions that may yet be copied. Then conditions stay in place.
+    bool is_job;       // See planner_finish_job().
 } Lowering;
 
 // planner.c
@@ -56,7 +57,7 @@ const Expr *expr_below_aggregate(const Expr *expr, const PlanAggregate *aggregat
 
 // lower_filters.c and lower_joins.c
 
-const PlanNode *lower_filters(const ExprBuilder *builder, const PlanNode *plan);
+const PlanNode *lower_filters(const ExprBuilder *builder, const PlanNode *plan, bool is_job);
 // The rows of `plan` that meet `conditions`.
 const PlanNode *lower(Lowering *lowering, const PlanNode *plan, Conditions conditions);
 const PlanNode *lower_join(Lowering *lowering, const PlanNode *plan, Conditions conditions);

@@ -59,7 +59,7 @@ const Expr **plan_source(Editing *editing, ExprList more, const PlanNode **spool
                     NULL);
 
     source = outputs_project(binding, &outputs, source);
-    editing->bound->source = planner_finish(builder, source, source->schema);
+    editing->bound->source = planner_finish_job(builder, source, source->schema);
     *spool = plan_spool(binding, "the source's rows", source->schema);
     editing->bound->edits.spool = (*spool)->source;
     plan_pruning(editing, spooled);

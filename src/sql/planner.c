@@ -216,10 +216,20 @@ const PlanNode *planner_join(const ExprBuilder *builder, const PlanNode *left,
     return new_node(builder, node, NULL);
 }
 
-const PlanNode *planner_finish(const ExprBuilder *builder, const PlanNode *plan,
-                               const Type *schema) {
-    plan = prune_columns(builder, lower_filters(builder, plan));
+static const PlanNode *finish(const ExprBuilder *builder, const PlanNode *plan, const Type *schema,
+                              bool is_job) {
+    plan = prune_columns(builder, lower_filters(builder, plan, is_job));
     Projection root = planner_open(builder, plan, (Span){0});
     return new_node(builder, (PlanNode){PLAN_PROJECT, schema, .expressions = root.expressions},
                     root.input);
+}
+
+const PlanNode *planner_finish(const ExprBuilder *builder, const PlanNode *plan,
+                               const Type *schema) {
+    return finish(builder, plan, schema, false);
+}
+
+const PlanNode *planner_finish_job(const ExprBuilder *builder, const PlanNode *plan,
+                                   const Type *schema) {
+    return finish(builder, plan, schema, true);
 }

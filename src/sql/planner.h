@@ -54,3 +54,7 @@ Projection planner_open(const ExprBuilder *builder, const PlanNode *plan, Span s
 // is a projection with `schema`, whose types equal the plan's.
 const PlanNode *planner_finish(const ExprBuilder *builder, const PlanNode *plan,
                                const Type *schema);
+// The same for a plan that, in streaming mode, may carry on from a checkpoint. Its joins over
+// sources with positions are then planned alike, whatever the sizes of the tables.
+const PlanNode *planner_finish_job(const ExprBuilder *builder, const PlanNode *plan,
+                                   const Type *schema);

@@ -16,6 +16,7 @@ typedef struct TimeWindow {
     int64_t offset_us;
     const Type *time_type; // Of the rows' times, and of window_time.
     const TimeZone *zone;  // NULL unless that is TIMESTAMP_LTZ.
+    bool by_clock;         // It goes by processing time.
 } TimeWindow;
 
 // Whether they have the same bounds.

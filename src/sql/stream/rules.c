@@ -5,6 +5,7 @@ static const struct {
     PlanKind kind;
     StreamRule *rule;
 } rules[] = {
+    {PLAN_JOIN, rule_join},
     {PLAN_LIMIT, rule_plain_limit},
 };
 

@@ -1,0 +1,104 @@
+// temporal.c: joins each left row, once the watermark has reached it, to the version of a right row
+// that was valid at its time.
+//
+// Versions lie newest first: the place of one is that of its time, with every bit flipped. A tally
+// of 1 marks a delete. A version that ends another has a timer at its own time, to drop that.
+#include "operator/keyed/join/joiner.h"
+
+static void temporal_open(Keyed *keyed) {
+    HolderOptions options = {sizeof(uint64_t), true, keyed->plan->inputs[1].ttl_ms};
+    joiner_open((Joiner *)keyed, (HolderOptions[]){{0}, options});
+}
+
+static Place place_of_version(int64_t time_us) {
+    return place_of_time(~time_us);
+}
+
+static int64_t time_of_version(Place place) {
+    return ~(int64_t)(uint64_t)place_of_time((int64_t)(uint64_t)place);
+}
+
+static void add_version(Joiner *joiner, const Arrivals *at) {
+    Keyed *keyed = &joiner->keyed;
+    Holder *versions = &joiner->holders[1];
+    const Batch *batch = &at->inputs[1].batch;
+    RowKind kind = batch_kind(batch, at->row);
+    // The row after an update says when the one before it ended.
+    if (kind == ROW_UPDATE_BEFORE || !at->is_comparable) return;
+
+    const HeldRow *newest = holder_first(versions, 0);
+    int64_t newest_us = newest ? time_of_version(holder_place(versions, newest)) : TIME_NONE;
+    int64_t time_us = joiner_time(joiner, at);
+    bool deletes = kind == ROW_DELETE;
+    if (deletes && time_us == TIME_NONE) {
+        // It holds only its key, and so stands for the row that it removes, as a whole copy does.
+        if (!newest) return;
+        time_us = newest_us;
+    } else if (time_us == TIME_NONE) {
+        RowFailure failure = {at->row, "its time is NULL", keyed->plan->span};
+        keyed_report_failure(keyed, batch, at->row, &failure);
+        return;
+    }
+    if (time_us < newest_us && time_us < keyed->complete_us) {
+        const HeldRow *current = holder_first(versions, place_of_version(keyed->complete_us));
+        if (current && time_of_version(holder_place(versions, current)) > time_us) {
+            keyed_report_late(keyed, batch, at->row);
+            return;
+        }
+    }
+
+    Place place = place_of_version(time_us);
+    if (time_us <= newest_us) holder_take(versions, place, &(uint32_t){0});
+    holder_add(versions, place, at->packed, deletes);
+    if (deletes || newest_us != TIME_NONE) joiner_set_timer(joiner, time_us, 0);
+    // It slipped in under a newer one, which may have had nothing to end.
+    if (time_us < newest_us) joiner_set_timer(joiner, newest_us, 0);
+}
+
+static void look_up(Joiner *joiner, const Arrivals *at) {
+    int64_t time_us = joiner_time(joiner, at);
+    bool can_match = at->is_comparable;
+    const HeldRow *version =
+        can_match ? holder_first(&joiner->holders[1], place_of_version(time_us)) : NULL;
+    if (can_match && !version && at->inputs[0].is_late && joiner->kind == JOIN_INNER) {
+        keyed_report_late(&joiner->keyed, &at->inputs[0].batch, at->row);
+        return;
+    }
+    bool is_matched = version && !version->tally;
+    if (is_matched && joiner->condition)
+        is_matched = *joiner_test(joiner, 0, at->packed, version, 1);
+    if (is_matched) joiner_give_pair(joiner, 0, at->packed, version->row);
+    joiner_give_alone(joiner, 0, at->packed, is_matched);
+}
+
+static bool temporal_push(Keyed *keyed, const KeyedRows *inputs, Error *err) {
+    Joiner *joiner = (Joiner *)keyed;
+    joiner_begin(joiner, err);
+    Arrivals at = joiner_begin_push(joiner, inputs, false);
+    while (joiner_next(joiner, &at))
+        (at.side == 0 ? look_up : add_version)(joiner, &at);
+    return joiner_end(joiner);
+}
+
+static void drop_versions_before(Holder *versions, int64_t time_us) {
+    bool is_current = true;
+    holder_scan(versions, place_of_version(time_us), PLACE_LAST);
+    while (holder_next(versions))
+        for (size_t i = 0; i < versions->run.count; i++, is_current = false)
+            versions->run.items[i].is_dropped = !is_current || versions->run.items[i].tally;
+}
+
+static bool temporal_fire(Keyed *keyed, const TimedItem *timers, size_t count, Error *err) {
+    Joiner *joiner = (Joiner *)keyed;
+    Holder *versions = &joiner->holders[1];
+    const Bytes *keys = joiner_timer_keys(joiner, timers, count);
+    StateEntry **entries = holder_load(versions, keys, count);
+    for (size_t i = 0; i < count; i++) {
+        holder_select(versions, keys[i], entries[i]);
+        drop_versions_before(versions, timers[i].time_us);
+    }
+    return true;
+}
+
+const KeyedType temporal_join_type = {sizeof(Joiner), temporal_open, temporal_push, temporal_fire,
+                                      joiner_close};
