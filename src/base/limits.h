@@ -18,6 +18,7 @@ enum {
     SQL_DEPTH_MAX = 1000,         // Expressions, subqueries and views inside one another.
     SQL_PLAN_SIZE_MAX = 1000000,  // Values and columns in one query, with its views written out.
     SQL_JOINS_MAX = 1000,         // Joins, subqueries in expressions and windows in one query.
+    WINDOWS_PER_ROW_MAX = 100000, // Of a HOP or a CUMULATE.
     GROUPING_SETS_MAX = 4096,     // That one GROUP BY makes.
     MERGE_KEY_ROWS_MAX = 100000,  // Of the target, that share one key of a streaming MERGE.
     OPTIONS_MAX = 2000,           // In one WITH clause or hint, and keys set by one script.

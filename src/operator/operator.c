@@ -1,5 +1,6 @@
 #include "operator/operator.h"
 
+#include "base/text.h"
 #include "column/row_bits.h"
 
 static const OperatorType scan_operator = {.push = operator_emit};
@@ -9,7 +10,7 @@ static const OperatorType *const operator_types[] = {
     [PLAN_SCAN] = &scan_operator,       [PLAN_VALUES] = &values_operator,
     [PLAN_PROJECT] = &project_operator, [PLAN_FILTER] = &filter_operator,
     [PLAN_UNNEST] = &unnest_operator,   [PLAN_UNION] = &union_operator,
-    [PLAN_EXPAND] = &expand_operator,
+    [PLAN_EXPAND] = &expand_operator,   [PLAN_WINDOWING] = &windowing_operator,
 };
 
 void operator_init(Operator *op, const PlanNode *plan, OperatorContext *context,
@@ -51,6 +52,23 @@ uint32_t *operator_gather_origins(const Operator *op, const Batch *input, const 
     for (uint32_t i = 0; i < count; i++)
         origins[i] = batch_origin(input, rows[i]);
     return origins;
+}
+
+size_t operator_row_bytes(const Operator *op, const Batch *input, uint32_t row) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < input->schema->field_count; i++)
+        if (operator_passes_on(op, i))
+            bytes += vector_range_bytes(&input->columns[i], row, row + 1);
+    return bytes;
+}
+
+// A step cannot end inside a slice, so all that a slice turns into has to fit in memory.
+bool operator_check_growth(const Operator *op, const char *name, Error *err) {
+    const Arena *arena = op->context->arena;
+    if (arena->used_bytes <= arena->budget->limit_bytes) return true;
+    error_set(err, ERR_INPUT, "%s turns one slice of input into more than the memory budget of %s",
+              name, size_text(arena->budget->limit_bytes).text);
+    return error_hint(err, "Raise --memory, or select fewer large columns in the rows it repeats.");
 }
 
 bool operator_emit_selected(Operator *op, const Batch *batch, const Evaluation *evaluation,

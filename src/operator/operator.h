@@ -55,6 +55,12 @@ void operator_gather(const Operator *op, const Batch *input, const uint32_t *row
 uint32_t *operator_gather_origins(const Operator *op, const Batch *input, const uint32_t *rows,
                                   uint32_t count);
 
+// For an operator that repeats rows: the size at which it ends a batch, what one more copy of a row
+// takes, and a check of all that it has made. `name` is as in SQL.
+enum { REPEATED_BATCH_BYTES = 1 << 20 };
+size_t operator_row_bytes(const Operator *op, const Batch *input, uint32_t row);
+bool operator_check_growth(const Operator *op, const char *name, Error *err);
+
 static inline bool operator_passes_on(const Operator *op, size_t column) {
     return !op->consumer->reads || op->consumer->reads[column];
 }
@@ -77,4 +83,4 @@ bool operator_emit_selected(Operator *op, const Batch *batch, const Evaluation *
                             const Vector *condition, Error *err);
 
 extern const OperatorType expand_operator, filter_operator, project_operator, unnest_operator,
-    values_operator;
+    values_operator, windowing_operator;

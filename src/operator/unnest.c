@@ -1,8 +1,5 @@
 // unnest.c: UNNEST. Each row of the input is repeated for each item of one of its columns.
-#include "base/text.h"
 #include "operator/operator.h"
-
-enum { BATCH_BYTES = 1 << 20 };
 
 // Pairs of an input row and one of its items, or ROW_NONE for an outer row that has none.
 typedef struct Pairs {
@@ -14,24 +11,6 @@ typedef struct Pairs {
 static void unnest_open(Operator *op) {
     operator_inherit_reads(op);
     op->reads[op->plan->unnest.column] = true;
-}
-
-static size_t repeated_bytes(const Operator *op, const Batch *input, uint32_t row) {
-    size_t bytes = 0;
-    for (size_t i = 0; i < input->schema->field_count; i++)
-        if (operator_passes_on(op, i))
-            bytes += vector_range_bytes(&input->columns[i], row, row + 1);
-    return bytes;
-}
-
-// A step cannot end inside a slice, so all that a slice turns into has to fit in memory.
-static bool check_growth(const Arena *arena, Error *err) {
-    if (arena->used_bytes <= arena->budget->limit_bytes) return true;
-    error_set(err, ERR_INPUT,
-              "UNNEST turns one slice of input into more than the memory budget of %s",
-              size_text(arena->budget->limit_bytes).text);
-    return error_hint(err,
-                      "Raise --memory, or select fewer large columns beside the unnested one.");
 }
 
 static Vector ordinals(const Vector *collection, const Pairs *pairs, Arena *arena) {
@@ -63,7 +42,7 @@ static bool emit_pairs(Operator *op, const Batch *input, const Pairs *pairs, Err
     uint32_t *origins = operator_gather_origins(op, input, pairs->rows, pairs->count);
     Batch batch = {op->plan->schema, columns, pairs->count, origins,
                    .kinds = batch_gather_kinds(input, pairs->rows, pairs->count, arena)};
-    return check_growth(arena, err) && operator_emit(op, &batch, err);
+    return operator_check_growth(op, "UNNEST", err) && operator_emit(op, &batch, err);
 }
 
 static bool unnest_push(Operator *op, const Batch *batch, Error *err) {
@@ -71,12 +50,12 @@ static bool unnest_push(Operator *op, const Batch *batch, Error *err) {
     Pairs *pairs = ARENA_NEW(op->context->arena, Pairs);
     for (uint32_t row = 0; row < batch->row_count; row++) {
         uint32_t length = offsets[row + 1] - offsets[row];
-        size_t bytes = repeated_bytes(op, batch, row);
+        size_t bytes = operator_row_bytes(op, batch, row);
         for (uint32_t i = 0; i < MAX(length, op->plan->unnest.outer); i++) {
             pairs->rows[pairs->count] = row;
             pairs->items[pairs->count] = length ? offsets[row] + i : ROW_NONE;
             pairs->bytes += bytes;
-            if (++pairs->count < BATCH_ROWS && pairs->bytes < BATCH_BYTES) continue;
+            if (++pairs->count < BATCH_ROWS && pairs->bytes < REPEATED_BATCH_BYTES) continue;
             if (!emit_pairs(op, batch, pairs, err)) return false;
             pairs->count = 0;
             pairs->bytes = 0;

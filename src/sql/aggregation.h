@@ -34,10 +34,22 @@ typedef LIST(ColumnList) GroupingSets;
 
 typedef struct Grouping {
     ExprSet keys;
-    GroupingSets sets; // At least one. Each lists keys by number, perhaps more than once.
+    GroupingSets sets;  // At least one. Each lists keys by number, perhaps more than once.
+    const Expr *window; // The first of the three keys that TUMBLE, HOP or SESSION adds, or NULL.
 } Grouping;
 
 bool bind_group_by(Binding *binding, const Scope *scope, AstExprs elements, Grouping *grouping);
+
+// bind_windowing.c
+
+bool is_group_window_name(const char *name); // TUMBLE, TUMBLE_START and their kin.
+bool is_group_window(const AstExpr *ast);    // A call of TUMBLE, HOP or SESSION itself.
+const Expr *bind_group_window_call(Binding *binding, const Scope *scope, const AstExpr *ast);
+bool bind_group_window(Binding *binding, const Scope *scope, const AstExpr *ast, Grouping *grouping,
+                       ColumnList *set);
+// The plan of `input`, with each row's windows. `keys` has a column for each key of the grouping,
+// of which this fills in the window's.
+const PlanNode *plan_group_window(Extension *input, const Grouping *grouping, ColumnList *keys);
 
 // plan_grouping.c
 

@@ -81,7 +81,14 @@ typedef struct Alias {
     Identifiers columns;
 } Alias;
 
-typedef enum FromKind { FROM_TABLE, FROM_QUERY, FROM_LATERAL, FROM_UNNEST, FROM_JOIN } FromKind;
+typedef enum FromKind {
+    FROM_TABLE,
+    FROM_QUERY,
+    FROM_LATERAL,
+    FROM_UNNEST,
+    FROM_WINDOWS,
+    FROM_JOIN
+} FromKind;
 
 typedef struct AstJoin {
     const struct AstFrom *left, *right;
@@ -90,6 +97,17 @@ typedef struct AstJoin {
     Identifiers shared;       // USING
     bool natural;
 } AstJoin;
+
+// An argument of a table function.
+typedef struct TableArgument {
+    Identifier name;             // Before =>. Else its text is NULL.
+    const struct AstFrom *table; // After TABLE, or NULL.
+    const AstExpr *value;        // If there is no `table`.
+    Identifiers partition;
+    Span span;
+} TableArgument;
+
+typedef LIST(TableArgument) TableArguments;
 
 typedef struct AstFrom {
     FromKind kind;
@@ -107,6 +125,10 @@ typedef struct AstFrom {
             const AstExpr *collection;
             bool ordinality;
         } unnest;
+        struct {
+            const char *function;
+            TableArguments arguments;
+        } windows;
         AstJoin join;
     };
 } AstFrom;

@@ -13,17 +13,6 @@ static bool is_among(const char *word, const char *const *words) {
     return false;
 }
 
-// Functions that only streams have, by the feature that they belong to. NULL for any other.
-static const char *unsupported_kind(const char *name) {
-    static const char *const windows[] = {
-        "TUMBLE",  "TUMBLE_START",  "TUMBLE_END",  "TUMBLE_ROWTIME",  "TUMBLE_PROCTIME",
-        "HOP",     "HOP_START",     "HOP_END",     "HOP_ROWTIME",     "HOP_PROCTIME",
-        "SESSION", "SESSION_START", "SESSION_END", "SESSION_ROWTIME", "SESSION_PROCTIME",
-        NULL};
-    if (strcasecmp(name, "SOURCE_WATERMARK") == 0) return "watermark";
-    return is_among(name, windows) ? "window" : NULL;
-}
-
 // Each subquery on the way in from `owner` takes the value as a parameter.
 static const Expr *bind_outer(Binding *binding, const Correlation *owner, const AstExpr *ast) {
     Correlation *around = binding->outer;
@@ -97,12 +86,11 @@ static const Expr *report_unknown(Binding *binding, const AstExpr *call) {
 }
 
 static const Expr *bind_call(Binding *binding, const Scope *scope, const AstExpr *ast) {
-    const char *kind = unsupported_kind(ast->text);
-    if (kind) {
-        binding_refuse(binding, ast->span,
-                       arena_printf(binding->arena, "the %s function %s", kind, ast->text));
+    if (strcasecmp(ast->text, "SOURCE_WATERMARK") == 0) {
+        binding_refuse(binding, ast->span, "the watermark function SOURCE_WATERMARK");
         return NULL;
     }
+    if (is_group_window_name(ast->text)) return bind_group_window_call(binding, scope, ast);
     if (!is_aggregate_name(ast->text) && !expr_function_exists(ast->text))
         return report_unknown(binding, ast);
     if (is_aggregate_call(ast)) return bind_aggregate(binding, scope, ast);
@@ -191,8 +179,12 @@ const Expr *binding_forbid(Binding *binding, const Expr *value, unsigned kinds, 
         binding_fail(binding, found->span, "a subquery cannot stand %s", place);
         return NULL;
     }
-    binding_fail(binding, found->span, "the %s function %s cannot stand %s",
-                 is_window ? "window" : "aggregate", found->name, place);
+    if (pending_is(found, PENDING_BOUND)) {
+        binding_fail(binding, found->span, "a window's start or end cannot stand %s", place);
+    } else {
+        binding_fail(binding, found->span, "the %s function %s cannot stand %s",
+                     is_window ? "window" : "aggregate", found->name, place);
+    }
     bool filters = strcmp(place, "in WHERE") == 0 || strcmp(place, "in HAVING") == 0;
     if (filters) {
         error_fill_hint(binding->err, "Test it in %s.", is_window ? "QUALIFY" : "HAVING");

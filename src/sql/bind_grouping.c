@@ -109,10 +109,13 @@ bool bind_group_by(Binding *binding, const Scope *scope, AstExprs elements, Grou
     }
     GroupBy group = {binding, scope, &grouping->keys};
     for (size_t i = 0; i < elements.count; i++) {
+        const AstExpr *element = elements.items[i];
         GroupingSets sets = {0};
-        if (!bind_element(&group, elements.items[i], &sets) ||
-            !multiply(binding, &grouping->sets, &sets, elements.items[i]->span))
-            return false;
+        bool is_window = is_group_window(element);
+        if (is_window) ARENA_PUSH(binding->arena, &sets, (ColumnList){0});
+        bool bound = is_window ? bind_group_window(binding, scope, element, grouping, sets.items)
+                               : bind_element(&group, element, &sets);
+        if (!bound || !multiply(binding, &grouping->sets, &sets, element->span)) return false;
     }
     return true;
 }

@@ -10,17 +10,28 @@ typedef struct Join {
     Scope right;
     Correlation lateral; // What the right side reads of the left.
     Outputs merged;      // With USING or NATURAL, the join's columns.
+    PlanJoin temporal;   // Its `as_of` and its columns of time.
 } Join;
+
+static bool bind_temporal(Join *join) {
+    const AstExpr *time = join->ast->right->table.time;
+    if (join->ast->kind != JOIN_INNER && join->ast->kind != JOIN_LEFT)
+        return binding_fail(join->binding, join->span,
+                            "a join with FOR SYSTEM_TIME AS OF must be an INNER or a LEFT one");
+    return bind_as_of(join->binding, join->scope, time, join->right.plan, &join->temporal);
+}
 
 static bool bind_right(Join *join) {
     Binding *binding = join->binding;
-    const AstFrom *right = join->ast->right;
+    AstFrom *right = arena_copy(binding->arena, join->ast->right, sizeof *right);
+    bool is_temporal = is_temporal_table(right);
+    if (is_temporal) right->table.time = NULL;
     join->lateral = (Correlation){join->scope, binding->outer};
     if (right->kind == FROM_LATERAL || right->kind == FROM_UNNEST) binding->outer = &join->lateral;
     bool bound = binding_enter(binding, right->span) && bind_from(binding, right, &join->right);
     binding->depth--;
     binding->outer = join->lateral.outer;
-    if (!bound) return false;
+    if (!bound || (is_temporal && !bind_temporal(join))) return false;
 
     ExprList values = join->lateral.values.list;
     for (size_t i = 0; i < values.count; i++)
@@ -98,8 +109,14 @@ static const PlanNode *join_sides(const Join *join, const Expr *condition) {
     Subquery right = {join->right.plan, join->lateral.values.list, join->span};
     if (right.values.count > 0)
         return subquery_join(join->binding, join->scope->plan, &right, join->ast->kind, condition);
-    return binding_join(join->binding, join->scope->plan, right.plan, join->ast->kind, condition,
-                        join->span);
+    PlanJoin made = join->temporal;
+    made.kind = join->ast->kind;
+    made.condition = condition;
+    made.span = join->span;
+    if (!condition || !join->scope->plan || !right.plan) return NULL;
+    return binding_count(join->binding,
+                         planner_join(&join->binding->builder, join->scope->plan, right.plan, made),
+                         join->span);
 }
 
 // The columns that subqueries have added to the sides. Those of the left side need `room`.
@@ -139,6 +156,11 @@ static const PlanNode *join_on_subqueries(const Join *join, const Expr *conditio
     for (size_t i = 0; i < found.list.count; i++) {
         const Expr *subquery = found.list.items[i];
         if (results[i]) continue;
+        if (join->temporal.as_of) {
+            binding_refuse(binding, subquery->span,
+                           "a subquery that reads the right side, in the ON of a temporal join,");
+            return NULL;
+        }
         if (!expr_reads_only(subquery, left_width, SIZE_MAX) || join->lateral.values.list.count) {
             binding_refuse(binding, subquery->span,
                            "a subquery that reads both sides, in the ON of an outer join,");

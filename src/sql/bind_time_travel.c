@@ -1,9 +1,11 @@
-// bind_time_travel.c: turns AS OF into the hint that picks an Iceberg table's snapshot.
+// bind_time_travel.c: AS OF. A constant becomes the hint that picks an Iceberg table's snapshot.
+// A time of each row makes a temporal join.
 #include "sql/binding.h"
 
 #include "base/limits.h"
 #include "base/number.h"
 #include "expr/function.h"
+#include "sql/time_roles.h"
 
 #include <inttypes.h>
 #include <strings.h>
@@ -19,9 +21,44 @@ static bool is_time_of_row(const AstExpr *ast, int depth) {
     return false;
 }
 
+bool is_temporal_table(const AstFrom *from) {
+    return from->kind == FROM_TABLE && from->table.time && is_time_of_row(from->table.time, 0);
+}
+
+bool bind_as_of(Binding *binding, const Scope *left, const AstExpr *time, const PlanNode *right,
+                PlanJoin *join) {
+    const Expr *value = bind_expression(binding, left, time);
+    if (!value) return false;
+    TimeRole role = expr_is_call(value, "PROCTIME") ? TIME_ROLE_CLOCK : TIME_ROLE_NONE;
+    if (value->kind == EXPR_COLUMN) role = plan_column_roles(left->plan, value->index).time;
+    if (role == TIME_ROLE_NONE) {
+        binding_fail(binding, time->span,
+                     "AS OF in a join needs a time attribute of its left side");
+        return error_hint(binding->err, "Name a column that has a WATERMARK, or one that is "
+                                        "computed AS PROCTIME().");
+    }
+    join->as_of = role == TIME_ROLE_CLOCK ? AS_OF_CLOCK : AS_OF_EVENT_TIME;
+    if (role == TIME_ROLE_CLOCK) return true;
+
+    join->left_time = value->index;
+    join->right_time = plan_find_event_time(right);
+    if (join->right_time == COLUMN_NONE) {
+        binding_fail(binding, time->span,
+                     "AS OF an event time needs a table whose versions have an event time too");
+        return error_hint(binding->err, "Give that table a WATERMARK, or look its rows up AS OF a "
+                                        "column that is computed AS PROCTIME().");
+    }
+    const Field *version = &right->schema->fields[join->right_time];
+    return version->type->kind == value->type->kind ||
+           binding_fail(binding, time->span, "this is %s, but the versions' time \"%s\" is %s",
+                        type_sql(value->type, binding->arena), version->name,
+                        type_sql(version->type, binding->arena));
+}
+
 static bool bind_time(Binding *binding, const AstExpr *ast, Property *hint) {
     if (is_time_of_row(ast, 0))
-        return binding_refuse(binding, ast->span, "a temporal join, AS OF the time of each row,");
+        return binding_fail(binding, ast->span,
+                            "only the right side of a join can be AS OF the time of each row");
     const Expr *time = bind_constant(binding, ast);
     if (!time) return false;
     TypeKind kind = time->type->kind;

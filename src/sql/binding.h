@@ -176,7 +176,7 @@ bool bind_values(Binding *binding, const Scope *scope, AstExprs asts, ExprList *
 // Gives `value`, unless it has a pending part of these kinds. `place` is as in "in WHERE".
 const Expr *binding_forbid(Binding *binding, const Expr *value, unsigned kinds, const char *place);
 
-enum { PENDING_MANY_ROWS = PENDING_AGGREGATE | PENDING_GROUPING | PENDING_WINDOW };
+enum { PENDING_MANY_ROWS = PENDING_AGGREGATE | PENDING_GROUPING | PENDING_WINDOW | PENDING_BOUND };
 
 // bind_query.c, bind_select.c and bind_set.c
 
@@ -204,6 +204,10 @@ bool bind_join(Binding *binding, const AstFrom *from, Scope *scope);
 const PlanNode *plan_join_on(Binding *binding, const PlanNode *left, const PlanNode *right,
                              JoinKind kind, const Expr *condition, Span span);
 
+// bind_windowing.c
+
+const PlanNode *bind_window_function(Binding *binding, const AstFrom *from);
+
 // bind_call.c
 
 // An expression that sees no column. The clock is read once, even in a streaming query.
@@ -211,6 +215,11 @@ const Expr *bind_constant(Binding *binding, const AstExpr *ast);
 
 // bind_time_travel.c
 
+// Whether it is a table AS OF a time of each row, and so the right side of a temporal join.
+bool is_temporal_table(const AstFrom *from);
+// Fills in `as_of` and the columns of time. The scope is that of the left side.
+bool bind_as_of(Binding *binding, const Scope *left, const AstExpr *time, const PlanNode *right,
+                PlanJoin *join);
 // The OPTIONS hints of a table in FROM, and the one that its AS OF stands for.
 bool bind_read_hints(Binding *binding, const AstFrom *from, Properties *hints);
 

@@ -202,6 +202,12 @@ static const PlanNode *lower_pair(Lowering *lowering, const PlanNode *plan, Cond
 
     Conditions on = {0}, sides[2] = {0};
     conditions_add(&on, plan->join.condition, plan, arena);
+    // FROM a, b FOR SYSTEM_TIME AS OF a.time has its keys in WHERE.
+    if (plan->join.as_of && kind == JOIN_INNER) {
+        for (size_t i = 0; i < above.count; i++)
+            ARENA_PUSH(arena, &on, above.items[i]);
+        above.count = 0;
+    }
     on = hand_down(on, plan_width(plan->inputs[0]), by_on, sides, arena);
     above = hand_down(above, plan_width(plan->inputs[0]), by_where, sides, arena);
     const PlanNode *join = make_join(lowering->builder, lower(lowering, plan->inputs[0], sides[0]),

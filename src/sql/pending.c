@@ -5,7 +5,7 @@
 static const Function forms[] = {
     {"parameter", .variant = PENDING_PARAMETER}, {"aggregate", .variant = PENDING_AGGREGATE},
     {"grouping", .variant = PENDING_GROUPING},   {"window", .variant = PENDING_WINDOW},
-    {"subquery", .variant = PENDING_SUBQUERY},
+    {"subquery", .variant = PENDING_SUBQUERY},   {"bound", .variant = PENDING_BOUND},
 };
 
 const Expr *pending_new(PendingKind kind, Expr shape, ExprList arguments, Arena *arena) {

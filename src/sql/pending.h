@@ -15,6 +15,7 @@ typedef enum PendingKind {
     PENDING_GROUPING = 1 << 2,
     PENDING_WINDOW = 1 << 3,
     PENDING_SUBQUERY = 1 << 4,
+    PENDING_BOUND = 1 << 5, // A column of the window in GROUP BY, as TUMBLE_START gives.
 } PendingKind;
 
 // Takes the type, name, index, detail and span of `shape`. The detail plays no part in expr_equal,

@@ -76,8 +76,8 @@ typedef LIST(uint32_t) ColumnList; // Positions in the input.
 
 typedef LIST(SortKey) SortKeys;
 
-// Gives each row once for each window that holds it, and so never if its time is NULL: the input's
-// columns, then window_start, window_end and window_time.
+// Gives each row once for each window that holds it: the input's columns, then window_start,
+// window_end and window_time. A row whose time is NULL fails.
 typedef struct PlanWindowing {
     const struct TimeWindow *window;
     uint32_t time;

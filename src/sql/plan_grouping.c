@@ -5,6 +5,7 @@
 
 #include "expr/aggregate.h"
 #include "sql/subquery.h"
+#include "sql/time_window.h"
 
 typedef struct Groups {
     Binding *binding;
@@ -69,6 +70,7 @@ static void report_ungrouped(const Groups *groups, const Expr *column) {
 }
 
 static const char *key_name(Binding *binding, const Expr *key, size_t number) {
+    if (pending_is(key, PENDING_BOUND)) return window_column_name(key->index);
     return key->kind == EXPR_COLUMN || key->kind == EXPR_FIELD
                ? key->name
                : arena_printf(binding->arena, "key#%zu", number + 1);
@@ -90,6 +92,10 @@ static const Expr *read_groups(const Expr *expr, void *context) {
         Field field = {arena_printf(binding->arena, "%s#%zu", expr->name, call + 1), expr->type};
         return binding_column(binding, groups->key_count + (groups->set_count > 1) + call, &field,
                               expr->span);
+    }
+    if (pending_is(expr, PENDING_BOUND)) {
+        binding_fail(binding, expr->span, "GROUP BY has no window with these arguments");
+        return NULL;
     }
     if (expr->kind != EXPR_COLUMN) return expr;
     report_ungrouped(groups, expr);
@@ -166,7 +172,10 @@ static const PlanNode *plan_aggregate(const Groups *groups, const PlanNode *plan
 
     PlanAggregate aggregate = {0};
     for (size_t i = 0; i < groups->key_count; i++)
-        ARENA_PUSH(binding->arena, &aggregate.keys, extension_column(&input, values.items[i]));
+        ARENA_PUSH(binding->arena, &aggregate.keys,
+                   pending_is(values.items[i], PENDING_BOUND)
+                       ? COLUMN_NONE
+                       : extension_column(&input, values.items[i]));
     for (size_t i = groups->key_count; i < values.count; i++) {
         AggregateCall call;
         if (!plan_call(&input, values.items[i], values.items[i]->detail, &call)) return NULL;
@@ -177,8 +186,9 @@ static const PlanNode *plan_aggregate(const Groups *groups, const PlanNode *plan
         !plan_simple_call(&input, "COUNT", NULL, groups->span, &aggregate.calls))
         return NULL;
 
-    plan = extension_plan(&input);
-    if (groups->set_count > 1) plan = expand_sets(groups, plan, &aggregate);
+    plan = groups->grouping->window ? plan_group_window(&input, groups->grouping, &aggregate.keys)
+                                    : extension_plan(&input);
+    if (plan && groups->set_count > 1) plan = expand_sets(groups, plan, &aggregate);
     return plan ? planner_aggregate(&binding->builder, plan, aggregate) : NULL;
 }
 

@@ -79,6 +79,10 @@ static void append_join(Buffer *out, const PlanNode *plan) {
                       key.nulls_match ? "IS NOT DISTINCT FROM" : "=",
                       column_name(plan->inputs[1], key.right));
     }
+    if (join->as_of)
+        buffer_printf(out, " as of %s",
+                      join->as_of == AS_OF_CLOCK ? "now"
+                                                 : column_name(plan->inputs[0], join->left_time));
     if (!join->condition) return;
     buffer_append_text(out, " where ");
     expr_append_text(out, join->condition);

@@ -155,9 +155,10 @@ const PlanNode *planner_windowing(const ExprBuilder *builder, const PlanNode *in
     const Type *bound = type_temporal(TYPE_TIMESTAMP, 3);
     FieldList fields = {0};
     add_fields(&fields, input->schema, builder->arena);
-    ARENA_PUSH(builder->arena, &fields, (Field){"window_start", bound});
-    ARENA_PUSH(builder->arena, &fields, (Field){"window_end", bound});
-    ARENA_PUSH(builder->arena, &fields, (Field){"window_time", windowing.window->time_type});
+    ARENA_PUSH(builder->arena, &fields, (Field){window_column_name(0), bound});
+    ARENA_PUSH(builder->arena, &fields, (Field){window_column_name(1), bound});
+    ARENA_PUSH(builder->arena, &fields,
+               (Field){window_column_name(2), windowing.window->time_type});
     PlanKind kind = windowing.window->kind == WINDOW_SESSION ? PLAN_SESSIONS : PLAN_WINDOWING;
     const Type *schema = type_row(builder->arena, fields.items, fields.count);
     return new_node(builder, (PlanNode){kind, schema, .windowing = windowing}, input);

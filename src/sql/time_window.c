@@ -1,10 +1,25 @@
 #include "sql/time_window.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 const char *window_kind_name(WindowKind kind) {
     static const char *const names[] = {"TUMBLE", "HOP", "CUMULATE", "SESSION"};
     return names[kind];
+}
+
+const char *window_column_name(size_t number) {
+    static const char *const names[] = {"window_start", "window_end", "window_time"};
+    return names[number];
+}
+
+bool window_kind_parse(Bytes name, WindowKind *kind) {
+    for (*kind = WINDOW_TUMBLE; *kind <= WINDOW_SESSION; ++*kind) {
+        const char *known = window_kind_name(*kind);
+        if (strlen(known) == name.length && strncasecmp(name.data, known, name.length) == 0)
+            return true;
+    }
+    return false;
 }
 
 bool time_window_equal(const TimeWindow *a, const TimeWindow *b) {
@@ -47,7 +62,9 @@ static int64_t last_instant(const TimeZone *zone, int64_t wall_us) {
 }
 
 int64_t time_window_delay(const TimeWindow *window) {
-    return window->time_type->precision > 3 ? MICROS_PER_MILLI - 1 : 0;
+    // A row at the very end of a session still belongs to it.
+    return (window->kind == WINDOW_SESSION ? MICROS_PER_MILLI : 0) +
+           (window->time_type->precision > 3 ? MICROS_PER_MILLI - 1 : 0);
 }
 
 int64_t time_window_closes_at(const TimeWindow *window, int64_t end_us) {

@@ -25,6 +25,8 @@ bool time_window_equal(const TimeWindow *a, const TimeWindow *b);
 const char *time_window_text(const TimeWindow *window, Arena *arena);
 const char *time_length_text(int64_t length_us, Arena *arena); // "90 min"
 const char *window_kind_name(WindowKind kind);
+const char *window_column_name(size_t number);        // "window_start" and the two that follow it.
+bool window_kind_parse(Bytes name, WindowKind *kind); // In any case.
 
 // The watermark at which the window that ends at `end_us`, a value of window_end, is complete.
 // A row for it that comes when the watermark is there or beyond is late.

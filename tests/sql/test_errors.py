@@ -44,9 +44,7 @@ SYNTAX = {
 
 NOT_YET = {
     "«WITH RECURSIVE» r AS (SELECT 1) TABLE r": "WITH RECURSIVE",
-    "SELECT 1 FROM orders GROUP BY «TUMBLE(ts, INTERVAL '1' DAY)»": "the window function TUMBLE",
     "SELECT 1 FROM orders «MATCH_RECOGNIZE» (ORDER BY id)": "MATCH_RECOGNIZE",
-    "SELECT 1 FROM orders a JOIN orders FOR SYSTEM_TIME AS OF «a.ts» b ON TRUE": "each row,",
     "SELECT 1 FROM orders «ASOF JOIN» orders b ON TRUE": "ASOF JOIN",
     "SELECT 1 FROM orders «OUTER JOIN» orders b ON TRUE": "OUTER JOIN",
     "SELECT LISTAGG(kind «ORDER BY» id) FROM orders": "an aggregate with ORDER BY",
@@ -60,7 +58,7 @@ NOT_YET = {
         "reads the query around it,"
     ),
     "SELECT «(SELECT id FROM orders WHERE id > r LIMIT 1)» FROM (SELECT RAND() r)": "run to run",
-    "SELECT 1 FROM TABLE(«HOP»(TABLE orders, DESCRIPTOR(ts)))": "the table function HOP",
+    "SELECT 1 FROM TABLE(«SKIP»(TABLE orders, DESCRIPTOR(ts)))": "the table function SKIP",
     "CREATE TABLE t (a «MULTISET»<INT>)": "the type MULTISET",
     "«MERGE WITH SCHEMA» EVOLUTION INTO orders USING s ON TRUE": "MERGE WITH SCHEMA EVOLUTION",
     f"CREATE TABLE s (a INT, m INT METADATA) {PRINT}; INSERT INTO «s» SELECT 1, 2": 'column "m"',

@@ -22,6 +22,7 @@
 %code {
 #include "base/limits.h"
 #include "base/text.h"
+#include "sql/time_window.h"
 
 // One level of nesting holds up to seven symbols on the stack.
 #define YYMAXDEPTH (8 * SQL_DEPTH_MAX)

@@ -254,10 +254,9 @@ table_primary:
   | lateral UNNEST '(' expression ')' ordinality
       { $$ = FROM(FROM_UNNEST, @2, .unnest = {$4, $6}); }
   | lateral UNNEST '(' expression ',' { REFUSE(@5, "UNNEST of several collections"); }
-  | LATERAL TABLE '(' name
-      { REFUSE(@4, arena_printf(parser->arena, "the table function %s", $4.text)); }
-  | TABLE '(' name   { REFUSE(@3, arena_printf(parser->arena, "the table function %s", $3.text)); }
-  | name '(' TABLE   { REFUSE(@1, arena_printf(parser->arena, "the table function %s", $1.text)); }
+  | table_function
+  | TABLE '(' table_function ')'         { $$ = $3; }
+  | LATERAL TABLE '(' table_function ')' { $$ = $4; }
   ;
 
 named_table:
