@@ -152,6 +152,8 @@ typedef struct Ordering {
     const AstExpr *limit, *offset; // Each an AST_NUMBER, or NULL.
 } Ordering;
 
+#define HINT_STATE_TTL "STATE_TTL "
+
 // A clause that was not written is NULL or empty.
 typedef struct AstSelect {
     SelectItems items;
@@ -164,6 +166,7 @@ typedef struct AstSelect {
     const AstExpr *qualify;
     bool distinct;
     Ordering ordering; // Another kind of query that has one is put inside a SELECT *.
+    Properties hints;  // Each key starts with its hint's name.
 } AstSelect;
 
 typedef enum SetOperator { SET_UNION, SET_INTERSECT, SET_EXCEPT } SetOperator;

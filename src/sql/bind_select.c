@@ -2,6 +2,7 @@
 // built in SQL's order, and each step rewrites the expressions that come after it.
 #include "base/number.h"
 #include "sql/aggregation.h"
+#include "sql/bind_hints.h"
 #include "sql/subquery.h"
 
 typedef struct Select {
@@ -262,11 +263,12 @@ static const PlanNode *plan_select(Select *select) {
 
     if (select->selection.aggregates)
         plan = plan_grouping(binding, plan, &select->grouping, select->values, select->span);
+    if (select->selection.aggregates) plan = hint_aggregate(binding, ast, plan);
     if (plan && ast->having) plan = plan_late_condition(select, plan);
     if (plan) plan = plan_windows(binding, plan, select->values);
     if (plan && ast->qualify) plan = plan_late_condition(select, plan);
     if (plan) plan = plan_values(select, plan);
-    if (ast->distinct) plan = binding_distinct(binding, plan);
+    if (ast->distinct) plan = hint_aggregate(binding, ast, binding_distinct(binding, plan));
     return plan ? plan_order(select, plan) : NULL;
 }
 
@@ -280,5 +282,6 @@ const PlanNode *bind_select(Binding *binding, const AstQuery *query) {
     } else if (!bind_from(binding, query->select.from, &select->scope)) {
         return NULL;
     }
-    return plan_select(select);
+    select->scope.plan = hint_joins(binding, select->ast, select->scope.plan);
+    return select->scope.plan ? plan_select(select) : NULL;
 }

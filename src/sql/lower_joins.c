@@ -188,6 +188,10 @@ static Conditions hand_down(Conditions conditions, size_t left_width, const bool
     return rest;
 }
 
+static bool has_ttl(const PlanJoin *join) {
+    return join->ttl_ms[0] || join->ttl_ms[1];
+}
+
 static const PlanNode *lower_pair(Lowering *lowering, const PlanNode *plan, Conditions above) {
     Arena *arena = lowering->builder->arena;
     JoinKind kind = plan->join.kind;
@@ -202,8 +206,8 @@ static const PlanNode *lower_pair(Lowering *lowering, const PlanNode *plan, Cond
 
     Conditions on = {0}, sides[2] = {0};
     conditions_add(&on, plan->join.condition, plan, arena);
-    // FROM a, b FOR SYSTEM_TIME AS OF a.time has its keys in WHERE.
-    if (plan->join.as_of && kind == JOIN_INNER) {
+    // FROM a, b has its keys in WHERE, also where it is not one of a group.
+    if (kind == JOIN_INNER && (plan->join.as_of || has_ttl(&plan->join))) {
         for (size_t i = 0; i < above.count; i++)
             ARENA_PUSH(arena, &on, above.items[i]);
         above.count = 0;
@@ -235,7 +239,8 @@ typedef struct JoinGroup {
 
 static bool is_plain_inner(const PlanNode *plan) {
     return plan->kind == PLAN_JOIN && plan->join.kind == JOIN_INNER && plan->join.keys.count == 0 &&
-           !plan->join.as_of && (!plan->join.condition || plan->join.condition->deterministic);
+           !plan->join.as_of && !has_ttl(&plan->join) &&
+           (!plan->join.condition || plan->join.condition->deterministic);
 }
 
 static void gather(JoinGroup *group, const PlanNode *plan, size_t first) {

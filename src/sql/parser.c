@@ -192,22 +192,41 @@ bool syntax_option(Parser *parser, Properties *options, Property option) {
     return true;
 }
 
+// To ignore one of these because it is misspelt would run another job than was meant.
+static bool check_hint_name(Parser *parser, Identifier name) {
+    Suggestion nearest = {.word = name.text};
+    suggestion_offer(&nearest, "OPTIONS");
+    suggestion_offer(&nearest, "STATE_TTL");
+    if (!nearest.best || nearest.distance > 2) return true;
+    error_fill(parser->err, ERR_SQL, "there is no hint %s", name.text);
+    error_fill_hint(parser->err, "Did you mean %s?", nearest.best);
+    return error_at(parser->err, name.span);
+}
+
 bool syntax_hint(Parser *parser, Properties *hints, Identifier name, const Properties *options) {
-    if (strcasecmp(name.text, "OPTIONS") != 0) {
-        // To ignore a misspelt OPTIONS would run the job with the wrong ones.
-        Suggestion nearest = {.word = name.text};
-        suggestion_offer(&nearest, "OPTIONS");
-        if (!nearest.best || nearest.distance > 2) return true;
-        error_fill(parser->err, ERR_SQL, "there is no hint %s", name.text);
-        error_fill_hint(parser->err, "Did you mean OPTIONS?");
-        return error_at(parser->err, name.span);
-    }
+    const char *prefix = strcasecmp(name.text, "OPTIONS") == 0     ? ""
+                         : strcasecmp(name.text, "STATE_TTL") == 0 ? HINT_STATE_TTL
+                                                                   : NULL;
+    if (!prefix) return check_hint_name(parser, name);
     for (size_t i = 0; i < options->count; i++) {
-        if (!options->items[i].value) {
+        Property option = options->items[i];
+        if (!option.value) {
             error_fill(parser->err, ERR_SQL, "an option is written as 'key' = 'value'");
-            return error_at(parser->err, options->items[i].span);
+            return error_at(parser->err, option.span);
         }
-        if (!syntax_option(parser, hints, options->items[i])) return false;
+        option.key = arena_printf(parser->arena, "%s%s", prefix, option.key);
+        if (!syntax_option(parser, hints, option)) return false;
+    }
+    return true;
+}
+
+bool syntax_place_hints(Parser *parser, const Properties *hints, bool after_select, Span span) {
+    for (size_t i = 0; i < hints->count; i++) {
+        if (text_starts_with(hints->items[i].key, HINT_STATE_TTL) == after_select) continue;
+        error_fill(parser->err, ERR_SQL,
+                   after_select ? "an OPTIONS hint goes after a table's name"
+                                : "a STATE_TTL hint goes after SELECT");
+        return error_at(parser->err, span);
     }
     return true;
 }

@@ -117,6 +117,9 @@ typedef struct AggregateCall {
 
 typedef LIST(AggregateCall) AggregateCalls;
 
+// What a STATE_TTL hint of 0 becomes. A TTL that is 0 has no hint.
+enum { TTL_FOR_EVER = -1 };
+
 // Gives a row for each group: its keys, then a column for each call. Null keys are equal, and so
 // are NaNs and the two zeros. With no keys there is one group, even of no rows, and there must be a
 // call.
@@ -125,6 +128,7 @@ typedef struct PlanAggregate {
     AggregateCalls calls;
     // The keys of groups that exist even with no rows, as constants, group after group.
     LIST(const struct Expr *) standing_keys;
+    int64_t ttl_ms; // By a hint.
 } PlanAggregate;
 
 typedef enum JoinKind {
@@ -160,6 +164,7 @@ typedef struct PlanJoin {
     // condition is moved into the right one.
     AsOf as_of;
     uint32_t left_time, right_time; // With AS_OF_EVENT_TIME, a column of each input.
+    int64_t ttl_ms[2];              // For each input, by a hint.
 } PlanJoin;
 
 // Gives the input's columns, then one for each call.

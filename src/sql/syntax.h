@@ -44,6 +44,7 @@ void syntax_explain(Parser *parser, Span explained);
 bool syntax_explain_analyze(Parser *parser, Span explained);
 bool syntax_clause(Parser *parser, TableClause clause, Span span);
 bool syntax_option(Parser *parser, Properties *options, Property option);
+bool syntax_place_hints(Parser *parser, const Properties *hints, bool after_select, Span span);
 bool syntax_hint(Parser *parser, Properties *hints, Identifier name, const Properties *options);
 bool syntax_like_option(Parser *parser, Identifier strategy, Identifier feature);
 void syntax_mark_if_needed(Parser *parser, bool if_needed); // All of the statement's alterations.

@@ -197,7 +197,7 @@ static void spans_leave_out_comments_and_semicolons(void **state) {
 }
 
 static void only_options_hints_are_kept(void **state) {
-    Statement insert = parse_one("INSERT INTO t /*+ STATE_TTL('a'='1d'), OPTIONS('k'='v') */ "
+    Statement insert = parse_one("INSERT INTO t /*+ SHUFFLE_HASH('a'='1d'), OPTIONS('k'='v') */ "
                                  "SELECT /*+ BROADCAST(a, b) */*/* all */ FROM s");
     const Properties *hints = &insert.inserts.items[0].hints;
     assert_int_equal(hints->count, 1);

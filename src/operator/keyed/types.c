@@ -1,17 +1,15 @@
 // types.c: the operator for each kind of keyed node.
 #include "operator/keyed/keyed.h"
 
-extern const KeyedType normalize_type, materialize_type;
 extern const KeyedType regular_join_type, interval_join_type, window_join_type, temporal_join_type;
+extern const KeyedType normalize_type, materialize_type, copies_type;
 
 const KeyedType *keyed_type(KeyedKind kind) {
     static const KeyedType *const types[KEYED_KIND_COUNT] = {
-        [KEYED_NORMALIZE] = &normalize_type,
-        [KEYED_MATERIALIZE] = &materialize_type,
-        [KEYED_JOIN] = &regular_join_type,
-        [KEYED_INTERVAL_JOIN] = &interval_join_type,
-        [KEYED_WINDOW_JOIN] = &window_join_type,
-        [KEYED_TEMPORAL_JOIN] = &temporal_join_type,
+        [KEYED_NORMALIZE] = &normalize_type,     [KEYED_MATERIALIZE] = &materialize_type,
+        [KEYED_JOIN] = &regular_join_type,       [KEYED_INTERVAL_JOIN] = &interval_join_type,
+        [KEYED_WINDOW_JOIN] = &window_join_type, [KEYED_TEMPORAL_JOIN] = &temporal_join_type,
+        [KEYED_COPIES] = &copies_type,
     };
     return types[kind];
 }

@@ -51,7 +51,7 @@ query_body: open_body | closed_query ;
 open_body:
     SELECT select_hints select_quantifier select_items from_clause where_clause group_clause
     having_clause window_clause qualify_clause
-      { $$ = QUERY(QUERY_SELECT, @$, .select = {$4, $5, $6, $7, $8, $9, $10, $3}); }
+      { $$ = QUERY(QUERY_SELECT, @$, .select = {$4, $5, $6, $7, $8, $9, $10, $3, .hints = $2}); }
   | VALUES expressions { $$ = QUERY(QUERY_VALUES, @$, .rows = $2); }
   | TABLE table_name
       { $$ = syntax_select_all(parser, FROM(FROM_TABLE, @2, .table = {$2}), @$); }
@@ -113,16 +113,6 @@ row_count: NUMBER { $$ = LEAF(AST_NUMBER, $1, @1); } ;
 rows_only: ROWS_ONLY | ROWS_WITH_TIES { REFUSE(@1, "FETCH WITH TIES"); } ;
 
 // The clauses of SELECT -------------------------------------------------------------------------
-
-select_hints:
-    hints
-      {
-          if ($1.count > 0) {
-              error_fill(parser->err, ERR_SQL, "an OPTIONS hint goes after a table's name");
-              CHECK(error_at(parser->err, @1));
-          }
-      }
-  ;
 
 select_quantifier: %empty { $$ = false; } | ALL { $$ = false; } | DISTINCT { $$ = true; } ;
 

@@ -4,7 +4,7 @@
 %type <bool> virtual;
 %type <Identifier> like_feature;
 %type <Property> option;
-%type <Properties> option_list options hints hint_list hint_arguments hint_argument_list;
+%type <Properties> option_list options hints select_hints any_hints hint_list hint_arguments hint_argument_list;
 %type <TableColumn> column;
 %type <SyntaxType> type base_type simple_type;
 %type <SyntaxFields> fields;
@@ -119,8 +119,11 @@ options:
 option:       STRING '=' option_value { $$ = (Property){$1, $3, @1}; } ;
 option_value: STRING | NUMBER | TRUE { $$ = "true"; } | FALSE { $$ = "false"; } ;
 
-// Gives what OPTIONS hints say. The other hints only tune Flink.
-hints:
+hints: any_hints { $$ = $1; CHECK(syntax_place_hints(parser, &$$, false, @1)); } ;
+select_hints: any_hints { $$ = $1; CHECK(syntax_place_hints(parser, &$$, true, @1)); } ;
+
+// Gives what OPTIONS and STATE_TTL hints say. The other hints only tune Flink.
+any_hints:
     %empty                        { EMPTY($$); }
   | HINT_START hint_list HINT_END { $$ = $2; }
   ;

@@ -114,7 +114,7 @@ static const PlanNode *refuse_appending(StreamPlanner *planner, const Stream *st
 
 static const PlanNode *for_reader(StreamPlanner *planner, Site *root,
                                   const StreamRequest *request) {
-    const Stream *stream = stream_retractions(planner, root);
+    const Stream *stream = stream_of(planner, root);
     if (!stream || stream->mode == CHANGES_APPEND) return stream ? stream->plan : NULL;
     if (request->reader.key.count > 0) return for_keyed_table(planner, root, request);
     if (request->reader.table) return refuse_appending(planner, stream, &request->reader);

@@ -11,7 +11,7 @@ static const Stream *plan_regular_join(JoinDraft draft) {
         // Nothing enforces the key of a table that only appends.
         draft.details.is_single[side] =
             input->mode != CHANGES_APPEND && stream_is_unique(input, join_draft_keys(&draft, side));
-        draft.keyed.inputs[side].ttl_ms = draft.planner->ttl_ms;
+        draft.keyed.inputs[side].ttl_ms = join->ttl_ms[side];
     }
     if (join->kind == JOIN_SINGLE && draft.details.is_single[1]) join->kind = JOIN_LEFT;
     // Only whether there is a right row matters, and the newest is the last to expire.

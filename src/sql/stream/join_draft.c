@@ -85,7 +85,8 @@ static const char *lay_out(const JoinDraft *draft) {
         if (join->keys.items[i].nulls_match) buffer_printf(&text, " nulls match in %zu", i);
     for (size_t side = 0; side < 2; side++) {
         if (draft->details.is_single[side]) buffer_printf(&text, " one row of %zu", side);
-        if (draft->keyed.inputs[side].ttl_ms) buffer_printf(&text, " ttl on %zu", side);
+        if (stream_ttl(draft->planner, draft->keyed.inputs[side].ttl_ms) && !draft->keyed.bound)
+            buffer_printf(&text, " ttl on %zu", side);
     }
     if (join->condition) {
         buffer_append_text(&text, " where ");

@@ -70,7 +70,8 @@ const Stream *plan_temporal_join(JoinDraft draft) {
     const Stream *rows =
         stream_require_appends(planner, stream_of(planner, site_input(planner, draft.site, 0)),
                                "the left side of a temporal join", join.span);
-    const Stream *versions = rows ? stream_of(planner, site_input(planner, draft.site, 1)) : NULL;
+    const Stream *versions =
+        rows ? stream_versions(planner, site_input(planner, draft.site, 1)) : NULL;
     if (!versions) return NULL;
     draft.inputs[0] = rows;
     draft.inputs[1] = versions;

@@ -7,6 +7,7 @@
 typedef enum KeyedKind {
     KEYED_NORMALIZE,   // Upserts to retractions.
     KEYED_MATERIALIZE, // Retractions in any order of keys to upserts.
+    KEYED_COPIES,      // Numbers equal rows.
     KEYED_AGGREGATE,
     KEYED_OVER,
     KEYED_WINDOW_AGGREGATE,

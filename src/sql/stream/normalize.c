@@ -78,7 +78,7 @@ static const Stream *settle_projection(StreamPlanner *planner, Site *site, const
 
 const Stream *stream_changes(StreamPlanner *planner, Site *site) {
     if (site->changes) return site->changes;
-    const Stream *stream = stream_retractions(planner, site);
+    const Stream *stream = stream_of(planner, site);
     int column = stream ? varying_column(stream) : -1;
     if (column < 0) return stream;
 
@@ -181,20 +181,29 @@ static const Stream *scan_retractions(StreamPlanner *planner, const Site *site) 
     return stream_project(planner, scan, values, site->node->schema);
 }
 
+// Nothing enforces its key: a second row with that key is a second row.
+static const Stream *scan_appends(StreamPlanner *planner, const Site *site) {
+    Stream *scan = start_scan(planner, site->node);
+    scan->keys.count = 0;
+    return scan;
+}
+
 const Stream *rule_scan(StreamPlanner *planner, Site *site) {
     switch (site->node->source->changes) {
-    case CHANGES_APPEND: return start_scan(planner, site->node);
+    case CHANGES_APPEND: return scan_appends(planner, site);
     case CHANGES_UPSERT: return scan_upserts(planner, site, CHANGES_RETRACT);
     case CHANGES_RETRACT: return scan_retractions(planner, site);
     }
     UNREACHABLE();
 }
 
-// NULL unless the site is projections and filters over upserts.
+// NULL unless the site is projections and filters over upserts or appends.
 static const Stream *follow_upserts(StreamPlanner *planner, Site *site) {
     const PlanNode *node = site->node;
     if (node->kind == PLAN_SCAN && node->source->changes == CHANGES_UPSERT)
         return scan_upserts(planner, site, CHANGES_UPSERT);
+    if (node->kind == PLAN_SCAN && node->source->changes == CHANGES_APPEND)
+        return start_scan(planner, node);
     if (!plan_is_step(node) || node->skip_reason) return NULL;
     const Stream *input = follow_upserts(planner, site_input(planner, site, 0));
     return node->kind == PLAN_FILTER
@@ -202,7 +211,7 @@ static const Stream *follow_upserts(StreamPlanner *planner, Site *site) {
                : stream_project(planner, input, node->expressions, node->schema);
 }
 
-const Stream *stream_of(StreamPlanner *planner, Site *site) {
+const Stream *stream_versions(StreamPlanner *planner, Site *site) {
     const Stream *upserts = follow_upserts(planner, site);
-    return upserts && upserts->keys.count > 0 ? upserts : stream_retractions(planner, site);
+    return upserts && upserts->keys.count > 0 ? upserts : stream_of(planner, site);
 }

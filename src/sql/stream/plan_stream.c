@@ -77,7 +77,7 @@ static const Stream *plan_as_batch(StreamPlanner *planner, Site *site) {
     return stream_start(planner, node);
 }
 
-const Stream *stream_retractions(StreamPlanner *planner, Site *site) {
+const Stream *stream_of(StreamPlanner *planner, Site *site) {
     if (site->stream || stream_has_failed(planner)) return site->stream;
     if (is_left_to_batch(planner, site)) return site->stream = plan_as_batch(planner, site);
 

@@ -6,6 +6,7 @@ static const struct {
     StreamRule *rule;
 } rules[] = {
     {PLAN_JOIN, rule_join},
+    {PLAN_WINDOW, rule_number_copies},
     {PLAN_LIMIT, rule_plain_limit},
 };
 

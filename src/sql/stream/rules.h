@@ -4,6 +4,7 @@
 #include "sql/stream/stream.h"
 
 StreamRule rule_join;
+StreamRule rule_number_copies;
 StreamRule rule_plain_limit;
 
 // Tries each rule for the site's kind of node, until one matches or fails.

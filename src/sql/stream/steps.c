@@ -136,7 +136,7 @@ Stream *stream_filter(StreamPlanner *planner, const Stream *input, const Expr *t
 static const Stream *plan_skipping(StreamPlanner *planner, Site *site) {
     Binding *binding = &planner->binding;
     const Expr *test = site->node->predicate;
-    const Stream *input = stream_retractions(planner, site_input(planner, site, 0));
+    const Stream *input = stream_of(planner, site_input(planner, site, 0));
     if (input && stream_expr_varies(input, test))
         input = stream_changes(planner, site_input(planner, site, 0));
     if (input && input->mode != CHANGES_APPEND) {
@@ -153,7 +153,7 @@ static const Stream *plan_skipping(StreamPlanner *planner, Site *site) {
 static const Stream *plan_unnest(StreamPlanner *planner, Site *site) {
     const PlanNode *node = site->node;
     Site *below = site_input(planner, site, 0);
-    const Stream *input = stream_retractions(planner, below);
+    const Stream *input = stream_of(planner, below);
     if (input && input->columns[node->unnest.column].varies) input = stream_changes(planner, below);
     Stream *stream = stream_over(planner, node, input);
     for (size_t i = 0; stream && node->unnest.ordinality && i < input->keys.count; i++) {
@@ -174,7 +174,7 @@ static StreamColumn either_column(StreamColumn a, StreamColumn b) {
 
 static const Stream *plan_expand(StreamPlanner *planner, Site *site) {
     const PlanNode *node = site->node;
-    const Stream *input = stream_retractions(planner, site_input(planner, site, 0));
+    const Stream *input = stream_of(planner, site_input(planner, site, 0));
     if (!input) return NULL;
     Stream *stream = stream_after(
         planner, planner_with_input(&planner->binding.builder, node, input->plan), input);
@@ -194,7 +194,7 @@ static const Stream *plan_branches(StreamPlanner *planner, Site *site) {
     node.inputs = inputs;
     Stream *stream = stream_start(planner, site->node);
     for (size_t i = 0; i < node.input_count; i++) {
-        const Stream *branch = stream_retractions(planner, site_input(planner, site, i));
+        const Stream *branch = stream_of(planner, site_input(planner, site, i));
         if (!branch) return NULL;
         inputs[i] = branch->plan;
         if (!stream->updater) stream->updater = branch->updater;
@@ -210,7 +210,7 @@ static const Stream *plan_branches(StreamPlanner *planner, Site *site) {
 // The batch stage can end the sources, but its count is in no checkpoint.
 const Stream *rule_plain_limit(StreamPlanner *planner, Site *site) {
     if (planner->is_checkpointed) return NULL;
-    const Stream *input = stream_retractions(planner, site_input(planner, site, 0));
+    const Stream *input = stream_of(planner, site_input(planner, site, 0));
     if (!input || input->mode != CHANGES_APPEND) return NULL;
     Stream *stream = stream_over(planner, site->node, input);
     copy_keys(planner, stream, input);
@@ -231,7 +231,7 @@ const Stream *rule_step(StreamPlanner *planner, Site *site) {
     const PlanNode *node = site->node;
     if (node->kind == PLAN_FILTER && node->skip_reason) return plan_skipping(planner, site);
     if (plan_is_step(node)) {
-        const Stream *input = stream_retractions(planner, site_input(planner, site, 0));
+        const Stream *input = stream_of(planner, site_input(planner, site, 0));
         return node->kind == PLAN_FILTER
                    ? stream_filter(planner, input, node->predicate)
                    : stream_project(planner, input, node->expressions, node->schema);

@@ -4,11 +4,6 @@
 #include "sql/stream/plan_stream.h"
 #include "sql/stream/stream.h"
 
-// plan_stream.c
-
-// The site's appends or retractions, in which columns may vary.
-const Stream *stream_retractions(StreamPlanner *planner, Site *site);
-
 // stream.c
 
 Stream *stream_start(StreamPlanner *planner, const PlanNode *plan); // Appends, with plain columns.

@@ -145,6 +145,7 @@ static const char *full_layout(StreamPlanner *planner, const PlanNode *node) {
     static const char *const kinds[KEYED_KIND_COUNT] = {
         [KEYED_NORMALIZE] = "normalize",
         [KEYED_MATERIALIZE] = "materialize",
+        [KEYED_COPIES] = "copies",
         [KEYED_AGGREGATE] = "aggregate",
         [KEYED_OVER] = "over",
         [KEYED_WINDOW_AGGREGATE] = "window aggregate",
@@ -199,7 +200,7 @@ Stream *stream_keyed(StreamPlanner *planner, PlanKeyed keyed, const Type *schema
         inputs[i] = streams[i]->plan;
         input->mode = streams[i]->mode;
         input->unique = best_key(streams[i], input->keys);
-        if (!keyed.bound && input->ttl_ms == 0) input->ttl_ms = planner->ttl_ms;
+        input->ttl_ms = keyed.bound ? 0 : stream_ttl(planner, input->ttl_ms);
         if (!updater) updater = streams[i]->updater;
     }
 

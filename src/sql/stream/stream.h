@@ -62,12 +62,19 @@ bool site_is_read(const Site *site, size_t column); // By any node above it.
 
 // The streams of sites. Each is planned once, so a rule may look and then decline.
 
-const Stream *stream_of(StreamPlanner *planner, Site *site); // It may give upserts.
+const Stream *stream_of(StreamPlanner *planner, Site *site); // Appends or retractions.
+// For a reader of versions. It may give upserts, or appends with the key that their table declares.
+const Stream *stream_versions(StreamPlanner *planner, Site *site);
 // What a keyed node takes: appends, or retractions in which no column `varies`.
 const Stream *stream_changes(StreamPlanner *planner, Site *site);
 
 static inline bool stream_has_failed(const StreamPlanner *planner) {
     return planner->binding.err->kind != ERR_NONE;
+}
+
+// The TTL that holds, or 0, for state that a hint gives this one.
+static inline int64_t stream_ttl(const StreamPlanner *planner, int64_t hinted_ms) {
+    return hinted_ms == 0 ? planner->ttl_ms : hinted_ms == TTL_FOR_EVER ? 0 : hinted_ms;
 }
 
 // `hint` is the way on, as a sentence.
@@ -94,8 +101,8 @@ Stream *stream_over(StreamPlanner *planner, const PlanNode *node, const Stream *
 // A keyed node over one input, or two. Its columns are plain and it has no keys, until the caller
 // says more. Set `keyed.gives` to CHANGES_APPEND or CHANGES_RETRACT: the pass makes that
 // CHANGES_UPSERT, by the first key, if the sink can do with it. This fills in each input's `mode`,
-// `unique` and, with no `bound`, `ttl_ms`. It begins the layout with the kind, the types of keys
-// and rows, and the other members of PlanKeyed.
+// `unique` and, `ttl_ms`, which the caller may set to a hint's. It begins the layout with the kind,
+// the types of keys and rows, and the other members of PlanKeyed.
 Stream *stream_keyed(StreamPlanner *planner, PlanKeyed keyed, const Type *schema,
                      const Stream *left, const Stream *right);
 void stream_add_key(StreamPlanner *planner, Stream *stream, ColumnList key);
