@@ -170,6 +170,8 @@ static bool bind_frame(Binding *binding, const AstWindow *window, Frame *frame,
             bounds[i]->rows = expr_value(distance).integer;
             continue;
         }
+        bounds[i]->micros =
+            distance->type->kind == TYPE_INTERVAL_MICROS ? expr_value(distance).integer : -1;
         bool down = (edge == FRAME_PRECEDING) != window->order.items[0].descending;
         const Expr *moved = move_key(binding, arguments->items[term_count - 1], distance, down);
         if (!moved) return false;

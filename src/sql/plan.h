@@ -100,6 +100,7 @@ typedef struct FrameBound {
     FrameEdge edge;
     int64_t rows;
     uint32_t column;
+    int64_t micros; // That distance, or -1 if it is not an INTERVAL of days or less.
 } FrameBound;
 
 typedef struct Frame {

@@ -138,5 +138,5 @@ static bool aggregate_push(Keyed *keyed, const KeyedRows *rows, Error *err) {
                              err);
 }
 
-const KeyedType keyed_aggregate = {sizeof(KeyedAggregate), aggregate_open, aggregate_push, NULL,
-                                   aggregate_close};
+const KeyedType aggregate_type = {sizeof(KeyedAggregate), aggregate_open, aggregate_push, NULL,
+                                  aggregate_close};

@@ -3,6 +3,7 @@
 
 extern const KeyedType regular_join_type, interval_join_type, window_join_type, temporal_join_type;
 extern const KeyedType normalize_type, materialize_type, copies_type;
+extern const KeyedType aggregate_type, over_type;
 
 const KeyedType *keyed_type(KeyedKind kind) {
     static const KeyedType *const types[KEYED_KIND_COUNT] = {
@@ -10,6 +11,8 @@ const KeyedType *keyed_type(KeyedKind kind) {
         [KEYED_JOIN] = &regular_join_type,       [KEYED_INTERVAL_JOIN] = &interval_join_type,
         [KEYED_WINDOW_JOIN] = &window_join_type, [KEYED_TEMPORAL_JOIN] = &temporal_join_type,
         [KEYED_COPIES] = &copies_type,
+        [KEYED_AGGREGATE] = &aggregate_type,
+        [KEYED_OVER] = &over_type,
     };
     return types[kind];
 }

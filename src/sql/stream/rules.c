@@ -8,6 +8,8 @@ static const struct {
     {PLAN_JOIN, rule_join},
     {PLAN_WINDOW, rule_number_copies},
     {PLAN_LIMIT, rule_plain_limit},
+    {PLAN_AGGREGATE, rule_aggregate},
+    {PLAN_WINDOW, rule_over},
 };
 
 bool plan_needs_keyed(const PlanNode *node) {

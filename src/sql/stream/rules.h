@@ -3,6 +3,7 @@
 
 #include "sql/stream/stream.h"
 
+StreamRule rule_aggregate, rule_over;
 StreamRule rule_join;
 StreamRule rule_number_copies;
 StreamRule rule_plain_limit;
