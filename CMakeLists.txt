@@ -51,7 +51,7 @@ endif()
 
 set(generated ${PROJECT_BINARY_DIR}/generated/sql)
 file(MAKE_DIRECTORY ${generated})
-set(grammar_parts declarations statements tables alter edits queries windows expressions errors)
+set(grammar_parts declarations statements tables alter edits queries windows match expressions errors)
 list(TRANSFORM grammar_parts REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/sql/grammar/\\0.y")
 add_custom_command(OUTPUT ${generated}/grammar.y DEPENDS ${grammar_parts} VERBATIM
   COMMAND awk [[FNR == 1 { print "#line 1 \"" FILENAME "\"" } { print }]] ${grammar_parts}

@@ -25,3 +25,9 @@ enum {
     STATEMENTS_MAX = 10000,       // In one script.
     INGEST_INPUTS_MAX = 1900,     // Named in one call. Each becomes an option.
 };
+
+enum {
+    TOP_LIST_BYTES_MAX = 256 << 20, // The top rows of one partition, where they need their ranks.
+    MATCH_TERMS_MAX = 1000,         // Variables of a pattern, and values that one clause reads.
+    MATCH_PARTIALS_MAX = 100000,    // Of one partition.
+};

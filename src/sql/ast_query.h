@@ -87,6 +87,7 @@ typedef enum FromKind {
     FROM_LATERAL,
     FROM_UNNEST,
     FROM_WINDOWS,
+    FROM_MATCH,
     FROM_JOIN
 } FromKind;
 
@@ -129,6 +130,7 @@ typedef struct AstFrom {
             const char *function;
             TableArguments arguments;
         } windows;
+        const struct AstMatch *match;
         AstJoin join;
     };
 } AstFrom;

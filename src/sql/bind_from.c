@@ -160,6 +160,10 @@ bool bind_from(Binding *binding, const AstFrom *from, Scope *scope) {
         scope->plan = bind_window_function(binding, from);
         return scope->plan &&
                add_range(binding, scope, from, (ObjectName){0}, scope->plan->schema, 0);
+    case FROM_MATCH:
+        scope->plan = bind_match(binding, from);
+        return scope->plan &&
+               add_range(binding, scope, from, (ObjectName){0}, scope->plan->schema, 0);
     case FROM_UNNEST:
         scope->plan = bind_single_row(binding, from->span);
         return bind_unnest(binding, from, false, scope);

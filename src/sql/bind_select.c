@@ -167,9 +167,13 @@ static bool bind_row_count(Binding *binding, const AstExpr *ast, int64_t *count)
 
 static bool bind_limits(Select *select) {
     PlanSort *sort = &select->sort;
+    const Ordering *ordering = &select->ast->ordering;
+    const AstExpr *first = ordering->limit ? ordering->limit : ordering->offset;
+    if (ordering->keys.count > 0) first = ordering->keys.items[0].value;
+    if (first) sort->span = first->span;
     sort->limit = LIMIT_NONE;
-    if (!bind_row_count(select->binding, select->ast->ordering.limit, &sort->limit) ||
-        !bind_row_count(select->binding, select->ast->ordering.offset, &sort->offset))
+    if (!bind_row_count(select->binding, ordering->limit, &sort->limit) ||
+        !bind_row_count(select->binding, ordering->offset, &sort->offset))
         return false;
     if (sort->limit > INT64_MAX - sort->offset) sort->limit = LIMIT_NONE;
     return true;

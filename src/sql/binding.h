@@ -208,6 +208,10 @@ const PlanNode *plan_join_on(Binding *binding, const PlanNode *left, const PlanN
 
 const PlanNode *bind_window_function(Binding *binding, const AstFrom *from);
 
+// bind_match.c
+
+const PlanNode *bind_match(Binding *binding, const AstFrom *from); // MATCH_RECOGNIZE
+
 // bind_call.c
 
 // An expression that sees no column. The clock is read once, even in a streaming query.

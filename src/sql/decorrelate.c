@@ -7,6 +7,7 @@
 #include "sql/subquery.h"
 
 #include "sql/aggregation.h"
+#include "sql/match.h"
 #include "sql/optimizer.h"
 
 typedef struct Flattening {
@@ -407,6 +408,10 @@ static const PlanNode *flatten(Flattening *flat, const PlanNode *plan) {
     case PLAN_SESSIONS:
         binding_refuse(binding, plan->windowing.span,
                        "a window over rows that depend on the query around it");
+        return NULL;
+    case PLAN_MATCH:
+        binding_refuse(binding, plan->match->span,
+                       "MATCH_RECOGNIZE over rows that depend on the query around it");
         return NULL;
     case PLAN_SCAN:
     case PLAN_KEYED: break;

@@ -25,10 +25,11 @@ typedef struct Lexer {
     uint32_t at;
     LexerMode mode;
     bool in_hint;
-    bool in_clauses; // Of an ALTER, DROP or SHOW, which have keywords of their own.
-    bool in_edit;    // A MERGE, UPDATE or DELETE, likewise.
-    bool in_with;    // Among the WITH tables that start a statement.
-    int nesting;     // Of parentheses and CASEs.
+    bool in_clauses;   // Of an ALTER, DROP or SHOW, which have keywords of their own.
+    bool in_edit;      // A MERGE, UPDATE or DELETE, likewise.
+    bool in_with;      // Among the WITH tables that start a statement.
+    int nesting;       // Of parentheses and CASEs.
+    int match_nesting; // That of the clauses of the MATCH_RECOGNIZE at hand, or 0.
 } Lexer;
 
 typedef struct Token {

@@ -193,6 +193,39 @@ static int scan_edit(Lexer *lexer, Marks *marks) {
     */
 }
 
+// What MATCH_RECOGNIZE has of its own, outside any further parentheses or CASE.
+static int scan_match(Lexer *lexer, Marks *marks) {
+    /*!re2c
+        'MEASURES'                                  { return TOKEN_MEASURES; }
+        ('RUNNING' | 'FINAL') / _ word call         { return TOKEN_RUNNING_OR_FINAL; }
+        'ONE' _ 'ROW' _ 'PER' _ 'MATCH' / end       { return TOKEN_ONE_ROW_PER_MATCH; }
+        'ALL' _ 'ROWS' _ 'PER' _ 'MATCH' / end      { return TOKEN_ALL_ROWS_PER_MATCH; }
+        'AFTER' _ 'MATCH' _ 'SKIP' / end            { return TOKEN_AFTER_MATCH_SKIP; }
+        'PAST' _ 'LAST' _ 'ROW' / end               { return TOKEN_PAST_LAST_ROW; }
+        'TO' _ 'NEXT' _ 'ROW' / end                 { return TOKEN_TO_NEXT_ROW; }
+        'TO' _ 'FIRST' / end                        { return TOKEN_TO_FIRST; }
+        'TO' _ 'LAST' / end                         { return TOKEN_TO_LAST; }
+        'PATTERN' / call                            { return TOKEN_PATTERN; }
+        'WITHIN' / _ 'INTERVAL'                     { return TOKEN_WITHIN; }
+        'SUBSET' / _ (word | quoted_name) _? "="    { return TOKEN_SUBSET; }
+        'DEFINE'                                    { return TOKEN_DEFINE; }
+        word                                        { return NO_MATCH; }
+        *                                           { return NO_MATCH; }
+    */
+}
+
+// And inside them.
+static int scan_pattern(Lexer *lexer, Marks *marks) {
+    /*!re2c
+        'PERMUTE' / call { return TOKEN_PERMUTE; }
+        "{-"             { return TOKEN_EXCLUSION; }
+        "^" | "$"        { return TOKEN_ANCHOR; }
+        [{}?|]           { return lexer->script->text.data[marks->start]; }
+        word | "||"      { return NO_MATCH; }
+        *                { return NO_MATCH; }
+    */
+}
+
 static int scan_field(Lexer *lexer, Marks *marks) {
     /*!re2c
         word { return TOKEN_WORD; }
@@ -459,6 +492,10 @@ static int scan(Lexer *lexer, Marks *marks) {
     lexer->at = marks->start;
     if (lexer->in_clauses) kind = scan_clause(lexer, marks);
     if (lexer->in_edit && lexer->nesting == 0) kind = scan_edit(lexer, marks);
+    if (lexer->match_nesting > 0 && kind == NO_MATCH) {
+        lexer->at = marks->start;
+        kind = (lexer->nesting == lexer->match_nesting ? scan_match : scan_pattern)(lexer, marks);
+    }
     if (kind != NO_MATCH) return kind;
     lexer->at = marks->start;
     return scan_body(lexer, marks);
@@ -494,6 +531,8 @@ static void move_past(Lexer *lexer, int kind) {
     bool at_head = lexer->mode == LEXER_HEAD;
     lexer->mode = lexer->in_edit && kind == TOKEN_SET ? LEXER_BODY : mode_after(lexer->mode, kind);
     lexer->nesting += (kind == '(' || kind == TOKEN_CASE) - (kind == ')' || kind == TOKEN_END);
+    if (lexer->nesting < lexer->match_nesting) lexer->match_nesting = 0;
+    if (kind == TOKEN_MATCH_RECOGNIZE) lexer->match_nesting = lexer->nesting + 1;
     if (at_head) lexer->in_with = kind == TOKEN_WITH || kind == TOKEN_AS || kind == ',';
     if (lexer->in_with && lexer->nesting == 0 && kind == ')') lexer->mode = LEXER_HEAD;
 

@@ -58,6 +58,7 @@ typedef enum PlanKind {
     PLAN_SORT,
     PLAN_LIMIT,
     PLAN_SESSIONS,
+    PLAN_MATCH, // sql/match.h. It reads all the columns of its input.
     PLAN_KEYED, // It also keeps them in checkpoints: sql/stream/keyed_plan.h.
 } PlanKind;
 
@@ -181,6 +182,7 @@ typedef struct PlanWindow {
 typedef struct PlanSort {
     SortKeys keys;
     int64_t offset, limit;
+    Span span;
 } PlanSort;
 
 typedef struct PlanNode {
@@ -204,6 +206,7 @@ typedef struct PlanNode {
         PlanJoin join;
         PlanWindow window;
         PlanSort sort; // PLAN_SORT, PLAN_LIMIT
+        const struct PlanMatch *match;
         const struct PlanKeyed *keyed;
     };
     // Set by sql/changes.h, once the plan is finished. NULL if its rows are inserts.

@@ -299,6 +299,10 @@ static const PlanNode *prune(const ExprBuilder *builder, const PlanNode *plan, c
     case PLAN_UNNEST: return prune_unnest(builder, plan, used);
     case PLAN_WINDOWING:
     case PLAN_SESSIONS: return prune_windowing(builder, plan, used);
+    case PLAN_MATCH:
+        return prune_leaf(
+            builder, planner_with_input(builder, plan, prune_columns(builder, plan->inputs[0])),
+            used);
     case PLAN_UNION: return prune_union(builder, plan, used);
     case PLAN_EXPAND: return prune_expand(builder, plan, used);
     case PLAN_AGGREGATE: return prune_aggregate(builder, plan, used);

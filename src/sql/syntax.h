@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sql/ast_edit.h"
+#include "sql/ast_match.h"
 #include "sql/lexer.h"
 
 // The parts of CREATE TABLE that may come in any order, but only once.

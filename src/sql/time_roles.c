@@ -1,5 +1,7 @@
 #include "sql/time_roles.h"
 
+#include "sql/match.h"
+
 TimeRole scan_time_role(const PlanNode *scan, size_t column) {
     const Expr *time = scan->source->event_time;
     return time && time->kind == EXPR_COLUMN && time->index == column ? TIME_ROLE_EVENT
@@ -60,6 +62,10 @@ ColumnRoles plan_column_roles(const PlanNode *plan, size_t column) {
         return column < keys->count ? plan_column_roles(plan->inputs[0], keys->items[column])
                                     : (ColumnRoles){0};
     }
+    case PLAN_MATCH:
+        return plan->match->results.list.items[column].kind == MATCH_TIME
+                   ? plan_column_roles(plan->inputs[0], plan->match->order.items[0].column)
+                   : (ColumnRoles){0};
     case PLAN_FILTER:
     case PLAN_UNNEST:
     case PLAN_WINDOWING:

@@ -44,7 +44,6 @@ SYNTAX = {
 
 NOT_YET = {
     "«WITH RECURSIVE» r AS (SELECT 1) TABLE r": "WITH RECURSIVE",
-    "SELECT 1 FROM orders «MATCH_RECOGNIZE» (ORDER BY id)": "MATCH_RECOGNIZE",
     "SELECT 1 FROM orders «ASOF JOIN» orders b ON TRUE": "ASOF JOIN",
     "SELECT 1 FROM orders «OUTER JOIN» orders b ON TRUE": "OUTER JOIN",
     "SELECT LISTAGG(kind «ORDER BY» id) FROM orders": "an aggregate with ORDER BY",

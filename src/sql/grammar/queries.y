@@ -227,7 +227,8 @@ join_condition:
 
 table_reference:
     table_primary table_alias { $$ = $1; $$->alias = $2; }
-  | table_primary table_alias MATCH_RECOGNIZE { REFUSE(@3, "MATCH_RECOGNIZE"); }
+  | table_primary table_alias MATCH_RECOGNIZE '(' match_clauses ')' table_alias
+      { $1->alias = $2; $5->input = $1; $$ = FROM(FROM_MATCH, @3, $7, .match = $5); }
   | table_primary table_alias TABLESAMPLE     { REFUSE(@3, "TABLESAMPLE"); }
   | '(' joined_table ')'      { $$ = $2; }
   // Spark's inline table. Its AS tells the commas between rows from those between tables.

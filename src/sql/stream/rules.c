@@ -5,15 +5,15 @@ static const struct {
     PlanKind kind;
     StreamRule *rule;
 } rules[] = {
-    {PLAN_JOIN, rule_join},
-    {PLAN_WINDOW, rule_number_copies},
-    {PLAN_LIMIT, rule_plain_limit},
-    {PLAN_AGGREGATE, rule_aggregate},
+    {PLAN_JOIN, rule_join},         {PLAN_WINDOW, rule_number_copies},
+    {PLAN_LIMIT, rule_plain_limit}, {PLAN_LIMIT, rule_sort},
+    {PLAN_SORT, rule_sort},         {PLAN_FILTER, rule_rank_filter},
+    {PLAN_MATCH, rule_match},       {PLAN_AGGREGATE, rule_aggregate},
     {PLAN_WINDOW, rule_over},
 };
 
 bool plan_needs_keyed(const PlanNode *node) {
-    return node->kind == PLAN_SESSIONS ||
+    return node->kind == PLAN_SESSIONS || node->kind == PLAN_MATCH ||
            (node->kind == PLAN_JOIN && node->join.as_of == AS_OF_EVENT_TIME);
 }
 

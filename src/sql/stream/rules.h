@@ -6,7 +6,10 @@
 StreamRule rule_aggregate, rule_over;
 StreamRule rule_join;
 StreamRule rule_number_copies;
+StreamRule rule_match;
 StreamRule rule_plain_limit;
+StreamRule rule_rank_filter;
+StreamRule rule_sort;
 
 // Tries each rule for the site's kind of node, until one matches or fails.
 const Stream *rules_apply(StreamPlanner *planner, Site *site);
