@@ -5,12 +5,13 @@
 extern const Connector blackhole_connector;
 extern const Connector datagen_connector;
 extern const Connector filesystem_connector;
+extern const Connector jdbc_connector;
 extern const Connector kafka_connector;
 extern const Connector print_connector;
 extern const Connector upsert_kafka_connector;
 
 static const Connector *const connectors[] = {
-    &blackhole_connector, &datagen_connector, &filesystem_connector,
+    &blackhole_connector, &datagen_connector, &filesystem_connector,   &jdbc_connector,
     &kafka_connector,     &print_connector,   &upsert_kafka_connector,
 };
 
@@ -26,10 +27,9 @@ const Connector *connector_find(const char *name, Error *err) {
     if (nearest.best && nearest.distance <= 2) {
         error_hint(err, "Did you mean '%s'?", nearest.best);
     } else {
-        error_hint(
-            err,
-            "It reads kafka, upsert-kafka, filesystem, iceberg and datagen, and writes iceberg, "
-            "print and blackhole.");
+        error_hint(err, "It reads kafka, upsert-kafka, filesystem, iceberg, jdbc and datagen, and "
+                        "writes iceberg, "
+                        "jdbc, print and blackhole.");
     }
     return NULL;
 }

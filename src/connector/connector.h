@@ -3,6 +3,7 @@
 // `calve check` creates them too. Iceberg tables are reached through their catalog instead.
 #pragma once
 
+#include "operator/lookup/lookup.h"
 #include "operator/sink.h"
 #include "operator/source.h"
 
@@ -16,11 +17,14 @@ typedef struct ConnectorRequest {
     const Type *metadata, *output;
     const struct Predicate *predicate; // Sources: PlanSource's.
     Arena *arena;
-    // Sources: what their rows are to mean, and the names of the table's primary key.
+    // What a source's rows are to mean, and the names of the table's primary key.
     ChangeMode changes;
     const char *const *key;
     size_t key_count;
     const bool *deciding; // PlanSource's.
+    // Sources of files: if set, these are read in place of those that the options name.
+    const struct ListedFile *files;
+    size_t file_count;
 } ConnectorRequest;
 
 typedef LIST(Bytes) RecordList;
@@ -45,6 +49,8 @@ typedef struct Connector {
                    Arena *arena, RecordList *records, Error *err);
     const char *value_prefix; // Comes before each metadata key of its format. NULL if it has none.
     SinkTakes takes;
+    LookupTable *(*create_lookup)(const ConnectorRequest *request, const PlanLookup *plan,
+                                  Error *err);
 } Connector;
 
 // Fails with the nearest name.

@@ -7,10 +7,11 @@ static const OperatorType scan_operator = {.push = operator_emit};
 static const OperatorType union_operator = {operator_inherit_reads, operator_emit};
 
 static const OperatorType *const operator_types[] = {
-    [PLAN_SCAN] = &scan_operator,       [PLAN_VALUES] = &values_operator,
-    [PLAN_PROJECT] = &project_operator, [PLAN_FILTER] = &filter_operator,
-    [PLAN_UNNEST] = &unnest_operator,   [PLAN_UNION] = &union_operator,
-    [PLAN_EXPAND] = &expand_operator,   [PLAN_WINDOWING] = &windowing_operator,
+    [PLAN_SCAN] = &scan_operator,           [PLAN_VALUES] = &values_operator,
+    [PLAN_PROJECT] = &project_operator,     [PLAN_FILTER] = &filter_operator,
+    [PLAN_UNNEST] = &unnest_operator,       [PLAN_UNION] = &union_operator,
+    [PLAN_EXPAND] = &expand_operator,       [PLAN_LOOKUP] = &lookup_operator,
+    [PLAN_WINDOWING] = &windowing_operator,
 };
 
 void operator_init(Operator *op, const PlanNode *plan, OperatorContext *context,
@@ -23,6 +24,7 @@ void operator_init(Operator *op, const PlanNode *plan, OperatorContext *context,
 }
 
 void operator_deinit(Operator *op) {
+    if (op->type && op->type->close) op->type->close(op);
     evaluator_destroy(op->evaluator);
     free(op->reads);
 }

@@ -19,6 +19,7 @@ typedef struct OperatorContext {
     void (*fail)(struct OperatorContext *context, uint32_t record, const RowFailure *failure);
     // One has been dropped at the script's request.
     void (*skip)(struct OperatorContext *context, uint32_t record, const char *reason);
+    const struct LookupTables *lookups; // The job's.
 } OperatorContext;
 
 typedef struct Operator {
@@ -31,12 +32,14 @@ typedef struct Operator {
     uint64_t rows_given;
     bool *reads;          // For each column pushed to it: is it used, here or further on?
     bool takes_kept_rows; // It honours Batch.kept, which saves a filter before it a copy.
+    void *own;            // Whatever else its type keeps.
 } Operator;
 
 typedef struct OperatorType {
     void (*open)(Operator *op); // Sets `evaluator`, `reads` and `takes_kept_rows`. May be NULL.
     // The batch has at least one row. A leaf is pushed its source's batches.
     bool (*push)(Operator *op, const Batch *batch, Error *err);
+    void (*close)(Operator *op); // Frees `own`. May be NULL.
 } OperatorType;
 
 // The consumer is initialised first. One whose `reads` is NULL uses every column. That of a
@@ -82,5 +85,5 @@ static inline bool operator_emit(Operator *op, const Batch *batch, Error *err) {
 bool operator_emit_selected(Operator *op, const Batch *batch, const Evaluation *evaluation,
                             const Vector *condition, Error *err);
 
-extern const OperatorType expand_operator, filter_operator, project_operator, unnest_operator,
-    values_operator, windowing_operator;
+extern const OperatorType expand_operator, filter_operator, lookup_operator, project_operator,
+    unnest_operator, values_operator, windowing_operator;

@@ -70,6 +70,7 @@ typedef struct JobSpec {
 
     const JobSource *sources;
     size_t source_count;
+    const struct LookupTables *lookups; // They are open. NULL if no query has a lookup join.
     const JobSink *sinks;
     size_t sink_count;
     // Takes rows of dead_letter_schema(), or is NULL. It may put off creating its table until the

@@ -199,6 +199,7 @@ void worker_init(Worker *worker, Flow *flow, int number, size_t arena_bytes_max)
         Chain *chain = &worker->chains[i];
         ChainContext context = {{&worker->arena, number, 0, arena_bytes_max, fail_row, skip_row},
                                 chain};
+        context.context.lookups = graph->spec->lookups;
         *chain = (Chain){context, context, worker, &graph->targets.items[i]};
     }
     add_operators(worker);

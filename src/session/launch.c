@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "connector/iceberg_sink.h"
 #include "session/job_report.h"
+#include "session/lookups.h"
 #include "session/session.h"
 
 #include <sys/stat.h>
@@ -13,6 +14,7 @@
 typedef struct Launch {
     Arena arena;
     JobSpec spec;
+    LookupTables lookups;
     ProgressBar bar;
 } Launch;
 
@@ -81,6 +83,8 @@ static bool add_sinks(Launch *launch, const Session *session, const PlannedJob *
             add_other_inserts(&sinks[i], session->rehearsal, job, target, &launch->arena);
         if (!sinks[i].sink) return false;
         launch->spec.sink_count++;
+        if (!lookups_create(sinks[i].insert.query, &launch->lookups, &launch->arena, err))
+            return false;
     }
     return true;
 }
@@ -122,6 +126,7 @@ static bool launch_init(Launch *launch, Session *session, const PlannedJob *job,
         .checkpoint_root = session_job_folder(session, settings),
         .spill_folder = settings->spill_folder,
         .state_folder = session_state_folder(session),
+        .lookups = &launch->lookups,
         .upkeep = &settings->upkeep,
         .analysis = job->analysis,
         .commit_interval_ms = settings->commit_interval_ms,
@@ -142,6 +147,7 @@ static void launch_deinit(Launch *launch) {
     for (size_t i = 0; spec->mode != JOB_QUERY && i < spec->sink_count; i++)
         spec->sinks[i].sink->type->destroy(spec->sinks[i].sink);
     if (spec->dead_letter) spec->dead_letter->type->destroy(spec->dead_letter);
+    lookups_destroy(&launch->lookups);
     arena_deinit(&launch->arena);
 }
 
@@ -177,7 +183,7 @@ static bool launch_once(Session *session, const PlannedJob *job, bool first, boo
     JobStats stats = {0};
     bool ok = launch_init(&launch, session, job, first && session->options.fresh, err);
     if (ok && first && job->endless && job->mode != JOB_QUERY) job_report_start(&launch.spec);
-    ok = ok && job_run(&launch.spec, &stats, err);
+    ok = ok && lookups_open(&launch.spec, job->endless, err) && job_run(&launch.spec, &stats, err);
     log_status("");
     if (ok && job->mode == JOB_QUERY) ok = result_sink_finish(job->targets.items[0].result, err);
 

@@ -26,9 +26,8 @@ size_t planned_job_add_source(PlannedJob *job, const PlanSource *source, Arena *
     return job->sources.count - 1;
 }
 
-// Takes 'connector' out of the request's options.
-static const Connector *prepare_request(const TableDefinition *table, Properties options,
-                                        ConnectorRequest *request, Error *err) {
+const Connector *request_connector(const TableDefinition *table, Properties options,
+                                   ConnectorRequest *request, Error *err) {
     const Property *name = properties_find(&options, "connector");
     const Connector *connector = connector_find(name->value, err);
     if (!connector) {
@@ -61,9 +60,7 @@ static bool take_watermark_options(ConnectorRequest *request, JobSource *source,
     return true;
 }
 
-bool job_source_create(const PlanSource *plan, const Settings *settings, Arena *arena,
-                       JobSource *source, Error *err) {
-    *source = (JobSource){plan, .idle_timeout_ms = settings->idle_timeout_ms};
+ConnectorRequest *source_request_create(const PlanSource *plan, Arena *arena) {
     ConnectorRequest *request = ARENA_NEW(arena, ConnectorRequest);
     *request = (ConnectorRequest){.schema = plan->physical,
                                   .metadata = plan->metadata,
@@ -74,13 +71,20 @@ bool job_source_create(const PlanSource *plan, const Settings *settings, Arena *
                                   .key = plan->table->primary_key.items,
                                   .key_count = plan->table->primary_key.count,
                                   .deciding = plan->deciding};
+    request->table = name_for_people(plan->table->name);
+    return request;
+}
+
+bool job_source_create(const PlanSource *plan, const Settings *settings, Arena *arena,
+                       JobSource *source, Error *err) {
+    *source = (JobSource){plan, .idle_timeout_ms = settings->idle_timeout_ms};
+    ConnectorRequest *request = source_request_create(plan, arena);
     if (plan->table->reading) {
-        request->table = name_for_people(plan->table->name);
         source->connector = "scan";
         source->source = reading_create_source(plan, request, err);
         return source->source || error_at(err, plan->span);
     }
-    const Connector *connector = prepare_request(plan->table, plan->options, request, err);
+    const Connector *connector = request_connector(plan->table, plan->options, request, err);
     if (!connector || !take_watermark_options(request, source, err)) return false;
     if (!connector->create_source) {
         error_set(err, ERR_UNSUPPORTED, "the %s connector cannot be read from", connector->name);
@@ -121,8 +125,11 @@ Sink *job_target_create_sink(const JobTarget *target, Arena *arena, Error *err) 
     properties_put_all(&options, &table->options, arena);
     properties_put_all(&options, &target->hints, arena);
     ConnectorRequest *request = ARENA_NEW(arena, ConnectorRequest);
-    *request = (ConnectorRequest){.schema = table->schema, .arena = arena};
-    const Connector *connector = prepare_request(table, options, request, err);
+    *request = (ConnectorRequest){.schema = table->schema,
+                                  .key = table->primary_key.items,
+                                  .key_count = table->primary_key.count,
+                                  .arena = arena};
+    const Connector *connector = request_connector(table, options, request, err);
     if (!connector) return NULL;
     if (connector->create_sink) return connector->create_sink(request, err);
 

@@ -1,6 +1,7 @@
 // planned_job.h: a job whose statements are bound, and the sources and sinks that it needs.
 #pragma once
 
+#include "connector/connector.h"
 #include "runtime/job.h"
 #include "session/dead_letter.h"
 #include "session/settings.h"
@@ -39,6 +40,11 @@ PlannedJob *planned_job_create(struct Session *session, JobMode mode, bool endle
 JobTarget *planned_job_find_target(const PlannedJob *job, const char *address); // Or NULL.
 size_t planned_job_add_source(PlannedJob *job, const PlanSource *source,
                               Arena *arena); // Its index.
+
+ConnectorRequest *source_request_create(const PlanSource *plan, Arena *arena); // With no options.
+// Finds the connector that `options` name, and gives the request the others.
+const Connector *request_connector(const TableDefinition *table, Properties options,
+                                   ConnectorRequest *request, Error *err);
 
 // What these two create borrows from `arena`.
 bool job_source_create(const PlanSource *plan, const Settings *settings, Arena *arena,

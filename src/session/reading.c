@@ -1,5 +1,6 @@
 #include "session/reading.h"
 
+#include "connector/lookup/table.h"
 #include "connector/scan/iceberg_source.h"
 #include "connector/scan/read_hints.h"
 #include "iceberg/json.h"
@@ -161,6 +162,9 @@ static bool prepare_iceberg(Catalogs *catalogs, PlanSource *source, const Proper
                             err))
         return false;
     reading.snapshot = version.snapshot;
+    reading.snapshot_id = version.snapshot ? version.snapshot->id : SNAPSHOT_NONE;
+    reading.branch = version.branch;
+    reading.stored = stored;
     if (version.stream && !prepare_stream(source, version.stream, &reading, arena, err))
         return false;
 
@@ -196,9 +200,14 @@ bool reading_applies(const PlanSource *source) {
 bool reading_prepare(void *context, PlanSource *source, const Properties *hints, Error *err) {
     const TableDefinition *table = source->table;
     const Reading *reading = table->reading;
-    source->selective = reading_applies(source);
+    const char *connector = table->owner ? NULL : properties_get(&source->options, "connector");
+    source->is_served = connector && strcmp(connector, "jdbc") == 0;
+    source->selective = source->is_served || reading_applies(source);
     if (table->owner || (reading && !reading->parquet.files)) {
-        Properties chosen = *hints;
+        Properties chosen = {0};
+        for (size_t i = 0; i < hints->count; i++)
+            if (!is_lookup_option(hints->items[i].key))
+                ARENA_PUSH(((Catalogs *)context)->arena, &chosen, hints->items[i]);
         return branch_choose_for_read(context, table, &chosen, err) &&
                prepare_iceberg(context, source, &chosen, err);
     }
@@ -209,20 +218,21 @@ bool reading_prepare(void *context, PlanSource *source, const Properties *hints,
     return error_at(err, hints->items[0].span);
 }
 
-static Source *create_declared_parquet(const TableDefinition *table,
-                                       const ConnectorRequest *request, Error *err) {
+ParquetTable reading_declared_parquet(const TableDefinition *table, Arena *arena) {
     ParquetTable parquet = {0};
     for (size_t i = 0; i < table->partitioning.count; i++)
         if (!table->partitioning.items[i].transform)
-            ARENA_PUSH(request->arena, &parquet.folder_columns,
-                       table->partitioning.items[i].column);
-    return parquet_source_create(&parquet, request, err);
+            ARENA_PUSH(arena, &parquet.folder_columns, table->partitioning.items[i].column);
+    return parquet;
 }
 
 Source *reading_create_source(const PlanSource *source, const ConnectorRequest *request,
                               Error *err) {
     const Reading *reading = source->table->reading;
-    if (!reading) return create_declared_parquet(source->table, request, err);
+    if (!reading) {
+        ParquetTable parquet = reading_declared_parquet(source->table, request->arena);
+        return parquet_source_create(&parquet, request, err);
+    }
     if (reading->parquet.files) return parquet_source_create(&reading->parquet, request, err);
     if (reading->about)
         return metadata_source_create(reading->about, reading->metadata, reading->snapshot,

@@ -17,6 +17,10 @@ typedef struct Reading {
     const Snapshot *snapshot;      // Chosen by reading_prepare(). NULL if there is none.
     const StreamOptions *stream;   // Set by it too, if the table's changes are read.
     StreamedTable streamed;
+    // For a lookup join, which loads the table anew: the branch that is read or else the snapshot.
+    const LakeTable *stored;
+    const char *branch;
+    int64_t snapshot_id;
 } Reading;
 
 // The definition of a table that can only be read.
@@ -35,6 +39,7 @@ bool reading_prepare(void *context, PlanSource *source, const Properties *hints,
 bool path_table_find(void *context, const char *path, Span span, const TableDefinition **table,
                      Error *err);
 
+ParquetTable reading_declared_parquet(const TableDefinition *table, Arena *arena);
 bool reading_applies(const PlanSource *source);
 // For such a source. The request has the options of a connector's table, or none.
 Source *reading_create_source(const PlanSource *source, const ConnectorRequest *request,

@@ -155,6 +155,7 @@ typedef struct Ordering {
 } Ordering;
 
 #define HINT_STATE_TTL "STATE_TTL "
+#define HINT_LOOKUP "LOOKUP " // Then the table, a line break, and the option.
 
 // A clause that was not written is NULL or empty.
 typedef struct AstSelect {

@@ -1,5 +1,6 @@
 // bind_edit.c: looks up the names in a MERGE, UPDATE or DELETE, and has it planned.
 #include "sql/editing.h"
+#include "sql/lookup_plan.h"
 #include "sql/optimizer.h"
 #include "sql/subquery.h"
 #include "sql/versioned_name.h"
@@ -201,5 +202,9 @@ bool bind_edit(Binder *binder, const AstEdit *ast, bool streams, BoundEdit *boun
 
     bound->needs_whole_source = editing_has(&editing, WHEN_NOT_MATCHED_BY_SOURCE);
     bound->checks_duplicates = !streams && needs_duplicate_check(&editing);
-    return (streams ? plan_fold : plan_edits)(&editing) && plan_key_check(&editing, streams);
+    if (!(streams ? plan_fold : plan_edits)(&editing) || !plan_key_check(&editing, streams))
+        return false;
+    if (!bound->source) return true;
+    bound->source = plan_lookups(&binding->builder, bound->source, err);
+    return bound->source;
 }

@@ -28,17 +28,49 @@ static bool read_ttl(Binding *binding, const AstSelect *select, const AstFrom *f
     return true;
 }
 
+// The option, if this is one of a LOOKUP hint that names the table or its alias. Else NULL.
+static const char *lookup_option(const Property *hint, const AstFrom *from) {
+    if (!text_starts_with(hint->key, HINT_LOOKUP) || !is_temporal_table(from)) return NULL;
+    const char *table = hint->key + strlen(HINT_LOOKUP), *end = strchr(table, '\n');
+    if (!end) return NULL;
+    Bytes name = {table, (size_t)(end - table)};
+    const char *dot = memrchr(table, '.', name.length);
+    Bytes last = dot ? (Bytes){dot + 1, (size_t)(end - dot - 1)} : name;
+    const char *object = from->table.name.object;
+    return (name_of(from) && bytes_equal(name, bytes_of(name_of(from)))) ||
+                   (object && bytes_equal(last, bytes_of(object)))
+               ? end + 1
+               : NULL;
+}
+
+static bool names_lookup_table(const Property *hint, const AstFrom *from) {
+    if (from->kind != FROM_JOIN) return lookup_option(hint, from);
+    return names_lookup_table(hint, from->join.left) || names_lookup_table(hint, from->join.right);
+}
+
+static const Properties *read_lookup(Binding *binding, const AstSelect *select,
+                                     const AstFrom *from) {
+    Properties options = {0};
+    for (size_t i = 0; i < select->hints.count; i++) {
+        Property option = select->hints.items[i];
+        option.key = lookup_option(&option, from);
+        if (option.key) properties_put(&options, option, binding->arena);
+    }
+    return options.count ? arena_copy(binding->arena, &options, sizeof options) : NULL;
+}
+
 static const PlanNode *mark_join(Arena *arena, const PlanNode *plan, Span span,
-                                 const int64_t *ttl_ms) {
+                                 const PlanJoin *hinted) {
     PlanNode *node = arena_copy(arena, plan, sizeof *plan);
     if (plan->kind == PLAN_JOIN && plan->join.span.script == span.script &&
         plan->join.span.start == span.start && plan->join.span.end == span.end) {
-        memcpy(node->join.ttl_ms, ttl_ms, sizeof node->join.ttl_ms);
+        memcpy(node->join.ttl_ms, hinted->ttl_ms, sizeof node->join.ttl_ms);
+        node->join.lookup_hint = hinted->lookup_hint;
         return node;
     }
     const PlanNode **inputs = ARENA_ARRAY(arena, const PlanNode *, plan->input_count);
     for (size_t i = 0; i < plan->input_count; i++)
-        inputs[i] = mark_join(arena, plan->inputs[i], span, ttl_ms);
+        inputs[i] = mark_join(arena, plan->inputs[i], span, hinted);
     node->inputs = inputs;
     return node;
 }
@@ -46,11 +78,13 @@ static const PlanNode *mark_join(Arena *arena, const PlanNode *plan, Span span,
 static const PlanNode *mark_joins(Binding *binding, const AstSelect *select, const AstFrom *from,
                                   const PlanNode *plan) {
     if (!plan || from->kind != FROM_JOIN) return plan;
-    int64_t ttl_ms[2] = {0};
+    PlanJoin hinted = {.lookup_hint = read_lookup(binding, select, from->join.right)};
+    int64_t *ttl_ms = hinted.ttl_ms;
     if (!read_ttl(binding, select, from->join.left, &ttl_ms[0]) ||
         !read_ttl(binding, select, from->join.right, &ttl_ms[1]))
         return NULL;
-    if (ttl_ms[0] || ttl_ms[1]) plan = mark_join(binding->arena, plan, from->span, ttl_ms);
+    if (ttl_ms[0] || ttl_ms[1] || hinted.lookup_hint)
+        plan = mark_join(binding->arena, plan, from->span, &hinted);
     return mark_joins(binding, select, from->join.right,
                       mark_joins(binding, select, from->join.left, plan));
 }
@@ -58,6 +92,12 @@ static const PlanNode *mark_joins(Binding *binding, const AstSelect *select, con
 const PlanNode *hint_joins(Binding *binding, const AstSelect *select, const PlanNode *plan) {
     for (size_t i = 0; i < select->hints.count; i++) {
         const Property *hint = &select->hints.items[i];
+        if (text_starts_with(hint->key, HINT_LOOKUP) &&
+            !(select->from && names_lookup_table(hint, select->from))) {
+            binding_fail(binding, hint->span,
+                         "the LOOKUP hint names no table that this FROM joins FOR SYSTEM_TIME");
+            return NULL;
+        }
         if (!text_starts_with(hint->key, HINT_STATE_TTL)) continue;
         const char *name = hint->key + strlen(HINT_STATE_TTL);
         if (select->from && has_name(select->from, name)) continue;

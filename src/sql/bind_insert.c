@@ -1,6 +1,7 @@
 // bind_insert.c: fits the columns of a query to those of the table that it is inserted into.
 #include "column/row_updates.h"
 #include "sql/binding.h"
+#include "sql/lookup_plan.h"
 
 enum { FROM_NOWHERE = -1, FROM_PARTITION = -2, COLUMNS_LISTED_MAX = 20 };
 
@@ -201,7 +202,8 @@ static const PlanNode *assign_columns(Insertion *insertion, const PlanNode *plan
         }
     }
     plan = planner_project(&binding->builder, given.input, insertion->values, schema);
-    return mark_left_out(insertion, planner_finish_job(&binding->builder, plan, schema));
+    plan = mark_left_out(insertion, planner_finish_job(&binding->builder, plan, schema));
+    return plan_lookups(&binding->builder, plan, binding->err);
 }
 
 bool bind_insert(Binder *binder, const AstInsert *insert, BoundInsert *bound, Error *err) {

@@ -2,6 +2,7 @@
 #include "sql/binding.h"
 
 #include "base/limits.h"
+#include "sql/lookup_plan.h"
 
 // What a query costs against SQL_PLAN_SIZE_MAX beside its columns, for the nodes that it becomes.
 enum { QUERY_SIZE = 8 };
@@ -108,8 +109,9 @@ const PlanNode *bind_query(Binder *binder, const AstQuery *query, Error *err) {
     Binding binding = binding_start(binder, err);
     const PlanNode *plan = bind_subquery(&binding, query);
     if (!plan) return NULL;
-    return planner_finish(&binding.builder, plan,
+    plan = planner_finish(&binding.builder, plan,
                           row_with_distinct_names(plan->schema, binder->arena));
+    return plan_lookups(&binding.builder, plan, err);
 }
 
 // A copy of `type` that shares nothing with its arena.

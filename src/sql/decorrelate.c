@@ -414,6 +414,7 @@ static const PlanNode *flatten(Flattening *flat, const PlanNode *plan) {
                        "MATCH_RECOGNIZE over rows that depend on the query around it");
         return NULL;
     case PLAN_SCAN:
+    case PLAN_LOOKUP:
     case PLAN_KEYED: break;
     }
     UNREACHABLE();

@@ -6,6 +6,7 @@
 #include "expr/change_calls.h"
 #include "sql/binding.h"
 #include "sql/change_facts.h"
+#include "sql/lookup_plan.h"
 #include "sql/optimizer.h"
 
 typedef struct Following {
@@ -233,6 +234,39 @@ static Followed follow_unnest(Following *following, const PlanNode *plan, Follow
     return (Followed){annotate(following, plan, input.plan, (NodeChanges){mode}), input.strands};
 }
 
+// An upsert that finds at most one row needs nothing of the row that it replaces.
+static Followed follow_lookup(Following *following, const PlanNode *plan, Followed input) {
+    const ExprBuilder *builder = &following->binding.builder;
+    PlanLookup *lookup = arena_copy(builder->arena, plan->lookup, sizeof *lookup);
+    if (!lookup->is_unique || !all_give_upserts(&input.strands)) return (Followed){0};
+    lookup->passes_deletes = true;
+
+    size_t width = plan_width(input.plan);
+    bool *read = ARENA_ARRAY(builder->arena, bool, width + lookup->row->field_count);
+    for (size_t i = 0; i < lookup->key_count; i++)
+        expr_mark_columns(lookup->probes[i], read);
+    if (lookup->condition) expr_mark_columns(lookup->condition, read);
+    const Expr **columns = ARENA_ARRAY(builder->arena, const Expr *, width);
+    for (size_t i = 0; i < width; i++) {
+        columns[i] = planner_column(builder, input.plan->schema, i, lookup->span);
+        if (read[i] && common_facts(&input.strands, columns[i]).has_placeholders)
+            columns[i] =
+                expr_sparing_removals(builder, expr_without_placeholder(builder, columns[i]));
+    }
+    const PlanNode *guarded =
+        annotate(following, planner_project(builder, input.plan, columns, input.plan->schema), NULL,
+                 (NodeChanges){CHANGES_UPSERT});
+
+    for (size_t i = 0; i < input.strands.list.count; i++) {
+        Strand *strand = &input.strands.list.items[i];
+        ColumnFacts *facts = ARENA_ARRAY(builder->arena, ColumnFacts, plan_width(plan));
+        strand->columns = memcpy(facts, strand->columns, width * sizeof *facts);
+    }
+    PlanNode *node = annotate(following, plan, guarded, (NodeChanges){CHANGES_UPSERT});
+    node->lookup = lookup;
+    return (Followed){node, input.strands};
+}
+
 static Followed follow_union(Following *following, const PlanNode *plan) {
     Arena *arena = following->binding.arena;
     const PlanNode **branches = ARENA_ARRAY(arena, const PlanNode *, plan->input_count);
@@ -251,7 +285,8 @@ static Followed follow_union(Following *following, const PlanNode *plan) {
 
 static Followed follow(Following *following, const PlanNode *plan, bool is_root) {
     if (plan->kind == PLAN_UNION) return follow_union(following, plan);
-    bool passes_changes = plan_is_step(plan) || plan->kind == PLAN_UNNEST;
+    bool passes_changes = plan_is_step(plan) || plan->kind == PLAN_UNNEST ||
+                          (plan->kind == PLAN_LOOKUP && plan_find_changelog(plan));
     if (plan->input_count == 0 || (!passes_changes && !plan_find_changelog(plan)))
         return follow_leaf(following, plan);
     if (!passes_changes) return (Followed){0};
@@ -260,6 +295,7 @@ static Followed follow(Following *following, const PlanNode *plan, bool is_root)
     if (!input.plan) return input;
     if (plan->kind == PLAN_PROJECT) return follow_project(following, plan, input, is_root);
     if (plan->kind == PLAN_FILTER) return follow_filter(following, plan, input);
+    if (plan->kind == PLAN_LOOKUP) return follow_lookup(following, plan, input);
     return follow_unnest(following, plan, input);
 }
 

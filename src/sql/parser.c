@@ -207,6 +207,14 @@ bool syntax_hint(Parser *parser, Properties *hints, Identifier name, const Prope
     const char *prefix = strcasecmp(name.text, "OPTIONS") == 0     ? ""
                          : strcasecmp(name.text, "STATE_TTL") == 0 ? HINT_STATE_TTL
                                                                    : NULL;
+    if (strcasecmp(name.text, "LOOKUP") == 0) {
+        const char *table = properties_get(options, "table");
+        if (!table) {
+            error_fill(parser->err, ERR_SQL, "a LOOKUP hint needs a 'table'");
+            return error_at(parser->err, name.span);
+        }
+        prefix = arena_printf(parser->arena, HINT_LOOKUP "%s\n", table);
+    }
     if (!prefix) return check_hint_name(parser, name);
     for (size_t i = 0; i < options->count; i++) {
         Property option = options->items[i];
@@ -222,10 +230,14 @@ bool syntax_hint(Parser *parser, Properties *hints, Identifier name, const Prope
 
 bool syntax_place_hints(Parser *parser, const Properties *hints, bool after_select, Span span) {
     for (size_t i = 0; i < hints->count; i++) {
-        if (text_starts_with(hints->items[i].key, HINT_STATE_TTL) == after_select) continue;
+        const char *key = hints->items[i].key;
+        if ((text_starts_with(key, HINT_STATE_TTL) || text_starts_with(key, HINT_LOOKUP)) ==
+            after_select)
+            continue;
         error_fill(parser->err, ERR_SQL,
                    after_select ? "an OPTIONS hint goes after a table's name"
-                                : "a STATE_TTL hint goes after SELECT");
+                   : text_starts_with(key, HINT_LOOKUP) ? "a LOOKUP hint goes after SELECT"
+                                                        : "a STATE_TTL hint goes after SELECT");
         return error_at(parser->err, span);
     }
     return true;

@@ -29,6 +29,7 @@ typedef struct PlanSource {
     // has only the columns and ROW fields that are used, perhaps none, and `predicate` is set.
     bool selective;
     const struct Predicate *predicate; // Over `physical`, or NULL.
+    bool is_served;                    // A server holds it, and can be asked for the rows of a key.
     // It reads the changes of an Iceberg table, and each scan gets a copy of its own. It has a
     // position only if it is `streaming`.
     bool incremental, streaming;
@@ -48,6 +49,7 @@ typedef enum PlanKind {
     PLAN_PROJECT, // Has at least one column.
     PLAN_FILTER,  // Keeps the rows for which `predicate` is TRUE.
     PLAN_UNNEST,
+    PLAN_LOOKUP,    // sql/lookup_plan.h
     PLAN_WINDOWING, // TUMBLE, HOP or CUMULATE.
     PLAN_UNION,     // UNION ALL of two or more inputs, whose column types equal the node's.
     PLAN_EXPAND,    // Gives each row once for each list of `values.cells`, which read its columns.
@@ -167,6 +169,7 @@ typedef struct PlanJoin {
     AsOf as_of;
     uint32_t left_time, right_time; // With AS_OF_EVENT_TIME, a column of each input.
     int64_t ttl_ms[2];              // For each input, by a hint.
+    const Properties *lookup_hint;  // With AS_OF_CLOCK: the options of a LOOKUP hint, or NULL.
 } PlanJoin;
 
 // Gives the input's columns, then one for each call.
@@ -208,6 +211,7 @@ typedef struct PlanNode {
         PlanSort sort; // PLAN_SORT, PLAN_LIMIT
         const struct PlanMatch *match;
         const struct PlanKeyed *keyed;
+        const struct PlanLookup *lookup;
     };
     // Set by sql/changes.h, once the plan is finished. NULL if its rows are inserts.
     const struct NodeChanges *changes;

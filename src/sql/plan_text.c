@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "expr/aggregate.h"
 #include "sql/changes.h"
+#include "sql/lookup_plan.h"
 #include "sql/stream/keyed_plan.h"
 #include "sql/time_window.h"
 
@@ -132,6 +133,7 @@ static void append_node(Buffer *out, const PlanNode *plan) {
     case PLAN_WINDOWING:
     case PLAN_SESSIONS: append_windowing(out, plan); break;
     case PLAN_MATCH: buffer_append_text(out, "Match"); break;
+    case PLAN_LOOKUP: lookup_append_text(out, plan); break;
     case PLAN_UNION: buffer_append_text(out, "Union all"); break;
     case PLAN_EXPAND:
         buffer_printf(out, "Expand into %zu grouping sets", plan->values.row_count);

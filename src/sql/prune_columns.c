@@ -310,6 +310,7 @@ static const PlanNode *prune(const ExprBuilder *builder, const PlanNode *plan, c
     case PLAN_WINDOW: return prune_window(builder, plan, used);
     case PLAN_SORT:
     case PLAN_LIMIT: return prune_sort(builder, plan, used);
+    case PLAN_LOOKUP:
     case PLAN_KEYED: break;
     }
     UNREACHABLE();

@@ -68,6 +68,7 @@ ColumnRoles plan_column_roles(const PlanNode *plan, size_t column) {
                    : (ColumnRoles){0};
     case PLAN_FILTER:
     case PLAN_UNNEST:
+    case PLAN_LOOKUP:
     case PLAN_WINDOWING:
     case PLAN_SESSIONS:
     case PLAN_JOIN:

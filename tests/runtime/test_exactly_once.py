@@ -205,6 +205,7 @@ def named_fault_points():
         "publish.",
         "upsert.",
         "merge.",
+        "lookup.",
     )
     return sorted(name for name in names if not name.startswith(elsewhere))
 

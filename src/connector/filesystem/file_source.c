@@ -94,6 +94,9 @@ static Source *files_create(const ConnectorRequest *request, Error *err) {
     OptionReader options = options_start(request->options, request->arena);
     InputPaths input;
     if (!input_paths_read(&options, &input, err)) return NULL;
+    if (request->files) input.paths.count = 0;
+    for (size_t i = 0; i < request->file_count; i++)
+        ARENA_PUSH(request->arena, &input.paths, request->files[i].name);
     FormatRequest values = connector_value_request(&filesystem_connector, request, request->schema);
     const Format *format = format_configure(&options, "format", &values, err);
     if (!format || !options_finish(&options, "the filesystem connector", err)) return NULL;

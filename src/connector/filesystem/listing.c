@@ -66,6 +66,7 @@ bool input_paths_read(OptionReader *options, InputPaths *input, Error *err) {
         {"source.report-statistics", OPTION_IGNORED},
         // A definition is often copied from the job that writes the files.
         {"sink.*", OPTION_IGNORED},
+        {"lookup.*", OPTION_IGNORED},
         {"partition.time-extractor.*", OPTION_IGNORED},
         {"auto-compaction", OPTION_IGNORED},
         {"compaction.*", OPTION_IGNORED},

@@ -95,6 +95,7 @@ static bool find_by_name(const TableMetadata *table, const char *kind, const cha
         return error_set(err, ERR_SQL, "\"%s\" is a %s, and not a %s", name, type, kind);
 
     version->is_past = strcasecmp(type, "branch") != 0;
+    version->branch = version->is_past ? NULL : name;
     id = metadata_head(table, name);
     version->snapshot = metadata_snapshot(table, id);
     return id == SNAPSHOT_NONE || version->snapshot ||

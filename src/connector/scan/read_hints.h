@@ -8,6 +8,7 @@ typedef struct TableVersion {
     const Snapshot *snapshot;    // NULL if the table is empty.
     bool is_past;                // It is then read in the schema that it had.
     const StreamOptions *stream; // Set if its changes are read instead.
+    const char *branch;          // Set if it is the head of that.
 } TableVersion;
 
 // `table` is NULL for one that is only planned. In a `rehearsal`, a branch, tag or time that the

@@ -2,7 +2,7 @@
 #include "operator/keyed/keyed.h"
 
 extern const KeyedType regular_join_type, interval_join_type, window_join_type, temporal_join_type;
-extern const KeyedType normalize_type, materialize_type, copies_type;
+extern const KeyedType normalize_type, materialize_type, copies_type, recall_type;
 extern const KeyedType aggregate_type, over_type;
 extern const KeyedType deduplicate_type, top_type, window_top_type, time_sort_type, match_type;
 
@@ -15,6 +15,7 @@ const KeyedType *keyed_type(KeyedKind kind) {
         [KEYED_WINDOW_JOIN] = &window_join_type,
         [KEYED_TEMPORAL_JOIN] = &temporal_join_type,
         [KEYED_COPIES] = &copies_type,
+        [KEYED_RECALL] = &recall_type,
         [KEYED_AGGREGATE] = &aggregate_type,
         [KEYED_OVER] = &over_type,
         [KEYED_DEDUPLICATE] = &deduplicate_type,

@@ -122,7 +122,7 @@ option_value: STRING | NUMBER | TRUE { $$ = "true"; } | FALSE { $$ = "false"; } 
 hints: any_hints { $$ = $1; CHECK(syntax_place_hints(parser, &$$, false, @1)); } ;
 select_hints: any_hints { $$ = $1; CHECK(syntax_place_hints(parser, &$$, true, @1)); } ;
 
-// Gives what OPTIONS and STATE_TTL hints say. The other hints only tune Flink.
+// Gives what OPTIONS, STATE_TTL and LOOKUP hints say. The other hints only tune Flink.
 any_hints:
     %empty                        { EMPTY($$); }
   | HINT_START hint_list HINT_END { $$ = $2; }

@@ -8,6 +8,7 @@ typedef enum KeyedKind {
     KEYED_NORMALIZE,   // Upserts to retractions.
     KEYED_MATERIALIZE, // Retractions in any order of keys to upserts.
     KEYED_COPIES,      // Numbers equal rows.
+    KEYED_RECALL,      // Gives a retraction what its row found in a lookup table.
     KEYED_AGGREGATE,
     KEYED_OVER,
     KEYED_WINDOW_AGGREGATE,

@@ -9,7 +9,7 @@ static const struct {
     {PLAN_LIMIT, rule_plain_limit}, {PLAN_LIMIT, rule_sort},
     {PLAN_SORT, rule_sort},         {PLAN_FILTER, rule_rank_filter},
     {PLAN_MATCH, rule_match},       {PLAN_AGGREGATE, rule_aggregate},
-    {PLAN_WINDOW, rule_over},
+    {PLAN_WINDOW, rule_over},       {PLAN_LOOKUP, rule_lookup},
 };
 
 bool plan_needs_keyed(const PlanNode *node) {

@@ -6,6 +6,7 @@
 StreamRule rule_aggregate, rule_over;
 StreamRule rule_join;
 StreamRule rule_number_copies;
+StreamRule rule_lookup;
 StreamRule rule_match;
 StreamRule rule_plain_limit;
 StreamRule rule_rank_filter;

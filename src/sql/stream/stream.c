@@ -145,6 +145,7 @@ static const char *full_layout(StreamPlanner *planner, const PlanNode *node) {
     static const char *const kinds[KEYED_KIND_COUNT] = {
         [KEYED_NORMALIZE] = "normalize",
         [KEYED_MATERIALIZE] = "materialize",
+        [KEYED_RECALL] = "recall",
         [KEYED_COPIES] = "copies",
         [KEYED_AGGREGATE] = "aggregate",
         [KEYED_OVER] = "over",
@@ -237,6 +238,12 @@ const char *stream_calls_text(StreamPlanner *planner, const PlanNode *input, Agg
 const char *stream_columns_layout(StreamPlanner *planner, const char *lead, ColumnList columns) {
     Buffer text = {0};
     append_numbers(&text, lead, columns);
+    return take_text(planner, &text);
+}
+
+const char *stream_types_layout(StreamPlanner *planner, const Type *row) {
+    Buffer text = {0};
+    append_shape(&text, row);
     return take_text(planner, &text);
 }
 

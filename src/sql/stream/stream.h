@@ -123,5 +123,6 @@ const char *stream_order_text(StreamPlanner *planner, const char *lead, const Pl
 const char *stream_calls_text(StreamPlanner *planner, const PlanNode *input, AggregateCalls calls);
 // Pieces of layouts, which name no column.
 const char *stream_columns_layout(StreamPlanner *planner, const char *lead, ColumnList columns);
+const char *stream_types_layout(StreamPlanner *planner, const Type *row);
 const char *stream_order_layout(StreamPlanner *planner, SortKeys order);
 const char *stream_calls_layout(StreamPlanner *planner, AggregateCalls calls);

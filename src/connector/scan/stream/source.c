@@ -85,15 +85,19 @@ static bool check_columns(const Type *read, const Type *now, Error *err) {
     return true;
 }
 
+bool table_stream_check(const StreamedTable *origin, const Type *read, const TableMetadata *table,
+                        Error *err) {
+    if (origin->uuid && strcmp(uuid_of(table), origin->uuid) != 0) return report_new_table(err);
+    return check_columns(read, table->shape.schema, err);
+}
+
 static bool load_table(TableStream *self, Error *err) {
     TableMetadata *table = catalog_load_table(self->origin.catalog, self->origin.id, err);
     if (!table) return false;
     metadata_destroy(self->loaded);
     self->table = self->loaded = table;
     self->queue.count = self->next_in_queue = 0;
-    if (self->origin.uuid && strcmp(uuid_of(table), self->origin.uuid) != 0)
-        return report_new_table(err);
-    return check_columns(self->request.schema, table->shape.schema, err);
+    return table_stream_check(&self->origin, self->request.schema, table, err);
 }
 
 static bool read_cursors(TableStream *self, const SourceStart *start, Error *err) {

@@ -16,6 +16,10 @@ typedef struct StreamedTable {
     const TableMetadata *metadata; // Any other read uses this version.
 } StreamedTable;
 
+// Fails unless `table` is still that one, and has the columns that are `read` as they were.
+bool table_stream_check(const StreamedTable *origin, const Type *read, const TableMetadata *table,
+                        Error *err);
+
 // Uses the request's schema, which may hold `change_facts`, and its predicate.
 Source *table_stream_create(const StreamedTable *table, const StreamOptions *options,
                             const ConnectorRequest *request);

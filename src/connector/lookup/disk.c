@@ -1,0 +1,266 @@
+#include "connector/lookup/disk.h"
+
+#include "base/fault.h"
+#include "base/log.h"
+#include "base/machine.h"
+#include "state/folder.h"
+#include "state/rocks.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    READ_BUCKETS_MAX = 32,
+    IDLE_SECONDS_MAX = 7 * 24 * 60 * 60,
+    WARM_BYTES = 128 << 10, // The kernel reads no more ahead for one call.
+    WARM_RUNS = 128,        // A run is warmed if so many of its size fit the machine.
+};
+
+// Indexes are divided and live in the block cache, so memory does not grow with the keys. Blocks
+// are small, since a lookup wants one bucket of each. The base has every bucket and needs no
+// filter; later runs have one, so that a lookup passes them by.
+#define SETTINGS                                                                                   \
+    "create_if_missing=true;max_background_jobs=2;max_open_files=256;table_cache_numshardbits=0;"  \
+    "info_log_level=ERROR_LEVEL;keep_log_file_num=1;max_log_file_size=1M;stats_dump_period_sec=0;" \
+    "stats_persist_period_sec=0;max_manifest_file_size=4M;allow_fallocate=false;"                  \
+    "compression=kNoCompression;target_file_size_base=1G;compaction_readahead_size=256K;"          \
+    "level_compaction_dynamic_level_bytes=true;optimize_filters_for_hits=true;"                    \
+    "block_based_table_factory={block_cache={capacity=%zu;num_shard_bits=4};checksum=kXXH3;"       \
+    "index_type=kTwoLevelIndexSearch;%scache_index_and_filter_blocks=true;block_size=2K;"          \
+    "metadata_block_size=4K}"
+#define FILTER_SETTINGS "filter_policy=bloomfilter:10;partition_filters=true;"
+
+struct BucketDisk {
+    char *folder;
+    int held;
+    Budget *budget;
+    size_t cache_bytes;
+    rocksdb_options_t *options, *base_options;
+    rocksdb_readoptions_t *reading;
+    rocksdb_t *database;
+    rocksdb_column_family_handle_t *family;
+};
+
+static bool rocks_check(char *failure, Error *err) {
+    if (failure) error_fill(err, ERR_IO, "%s", failure);
+    free(failure);
+    return !failure;
+}
+
+static rocksdb_options_t *make_options(size_t cache_bytes, const char *filter) {
+    char *failure = NULL, *settings = memory_printf(SETTINGS, cache_bytes, filter);
+    rocksdb_options_t *defaults = rocks.options_create(), *options = rocks.options_create();
+    rocks.get_options_from_string(defaults, settings, options, &failure);
+    ASSERT(!failure);
+    rocks.options_destroy(defaults);
+    free(settings);
+    return options;
+}
+
+static bool open_database(BucketDisk *disk, Error *err) {
+    char *failure = NULL;
+    disk->database = rocks.open_column_families(
+        disk->options, disk->folder, 1, (const char *[]){"default"},
+        (const rocksdb_options_t *[]){disk->options}, &disk->family, &failure);
+    return rocks_check(failure, err);
+}
+
+static void close_database(BucketDisk *disk) {
+    if (!disk->database) return;
+    rocks.column_family_handle_destroy(disk->family);
+    rocks.close(disk->database);
+    disk->database = NULL;
+}
+
+static char *slot_path(const char *parent, const char *name, int slot) {
+    return memory_printf("%s/%s-%d", parent, name, slot);
+}
+
+bool bucket_disk_exists(const char *parent, const char *name) {
+    char *path = slot_path(parent, name, 0);
+    bool exists = access(path, F_OK) == 0;
+    free(path);
+    return exists;
+}
+
+// Runs are written in a folder of their own, which outlives the database that they replace.
+static char *run_path(const BucketDisk *disk, size_t number) {
+    return memory_printf("%s/runs/%zu.sst", disk->folder, number);
+}
+
+static void remove_runs(const BucketDisk *disk) {
+    state_folders_remove(disk->folder, "runs", 0);
+}
+
+BucketDisk *bucket_disk_open(const char *parent, const char *name, size_t cache_bytes,
+                             Budget *budget, Error *err) {
+    if (!rocks_load(err)) return NULL;
+    BucketDisk *disk = NEW(BucketDisk);
+    *disk = (BucketDisk){NULL,
+                         -1,
+                         budget,
+                         cache_bytes,
+                         make_options(cache_bytes, FILTER_SETTINGS),
+                         make_options(0, ""),
+                         rocks.readoptions_create()};
+    budget_charge(budget, cache_bytes);
+    for (int slot = 0; disk->held < 0 && (slot == 0 || err->kind == ERR_CONFLICT); slot++) {
+        free(disk->folder);
+        disk->folder = slot_path(parent, name, slot);
+        disk->held = state_folder_hold(disk->folder, err);
+    }
+    if (disk->held >= 0) {
+        state_folders_remove(parent, "", IDLE_SECONDS_MAX);
+        remove_runs(disk);
+        if (open_database(disk, err)) return disk;
+        log_warning("\"%s\" is damaged and will be made again: %s", disk->folder, err->message);
+        if (state_folder_empty(disk->held, disk->folder, err) && open_database(disk, err))
+            return disk;
+    }
+    bucket_disk_close(disk, true);
+    return NULL;
+}
+
+void bucket_disk_close(BucketDisk *disk, bool keep) {
+    if (!disk) return;
+    close_database(disk);
+    if (disk->held >= 0) {
+        remove_runs(disk);
+        if (!keep && state_folder_empty(disk->held, disk->folder, &(Error){0})) rmdir(disk->folder);
+        close(disk->held);
+    }
+    rocks.readoptions_destroy(disk->reading);
+    rocks.options_destroy(disk->options);
+    rocks.options_destroy(disk->base_options);
+    budget_release(disk->budget, disk->cache_bytes);
+    free(disk->folder);
+    free(disk);
+}
+
+const char *bucket_disk_folder(const BucketDisk *disk) {
+    return disk->folder;
+}
+
+uint64_t bucket_disk_bytes(const BucketDisk *disk) {
+    uint64_t bytes = 0;
+    rocks.property_int(disk->database, "rocksdb.live-sst-files-size", &bytes);
+    return bytes;
+}
+
+bool bucket_disk_read(BucketDisk *disk, const uint64_t *numbers, size_t count, BucketVisitor visit,
+                      void *context, Error *err) {
+    uint64_t keys[READ_BUCKETS_MAX];
+    const char *starts[READ_BUCKETS_MAX];
+    size_t lengths[READ_BUCKETS_MAX];
+    rocksdb_pinnableslice_t *found[READ_BUCKETS_MAX];
+    char *failures[READ_BUCKETS_MAX];
+    bool ok = true;
+    for (size_t first = 0; ok && first < count; first += READ_BUCKETS_MAX) {
+        size_t some = MIN(count - first, READ_BUCKETS_MAX);
+        for (size_t i = 0; i < some; i++) {
+            keys[i] = htobe64(numbers[first + i]);
+            starts[i] = (const char *)&keys[i];
+            lengths[i] = sizeof keys[i];
+        }
+        rocks.batched_multi_get_cf(disk->database, disk->reading, disk->family, some, starts,
+                                   lengths, found, failures, true);
+        for (size_t i = 0; i < some; i++) {
+            ok &= rocks_check(failures[i], err);
+            if (!found[i]) continue;
+            Bytes entries;
+            entries.data = rocks.pinnableslice_value(found[i], &entries.length);
+            visit(context, first + i, entries);
+            rocks.pinnableslice_destroy(found[i]);
+        }
+    }
+    return ok;
+}
+
+static void copy_bucket(void *context, size_t index, Bytes entries) {
+    buffer_append(context, entries.data, entries.length);
+}
+
+bool bucket_disk_read_one(BucketDisk *disk, uint64_t number, Buffer *entries, Error *err) {
+    entries->length = 0;
+    return bucket_disk_read(disk, &number, 1, copy_bucket, entries, err);
+}
+
+static bool begin_run(BucketRun *run, Error *err) {
+    const BucketDisk *disk = run->disk;
+    mkdirat(disk->held, "runs", 0777);
+    rocksdb_envoptions_t *environment = rocks.envoptions_create();
+    run->writer =
+        rocks.sstfilewriter_create(environment, run->is_base ? disk->base_options : disk->options);
+    rocks.envoptions_destroy(environment);
+    char *failure = NULL, *path = run_path(disk, run->number);
+    rocks.sstfilewriter_open(run->writer, path, &failure);
+    free(path);
+    return rocks_check(failure, err);
+}
+
+bool bucket_run_write(BucketRun *run, uint64_t number, Bytes entries, Error *err) {
+    if (!run->writer && !begin_run(run, err)) return false;
+    uint64_t key = htobe64(number);
+    char *failure = NULL;
+    rocks.sstfilewriter_put(run->writer, (const char *)&key, sizeof key, entries.data,
+                            entries.length, &failure);
+    return rocks_check(failure, err);
+}
+
+// RocksDB drops a run from the page cache as it writes it, and lookups would fetch it back one
+// block at a time.
+static void warm(const BucketRun *run) {
+    char *path = run_path(run->disk, run->number);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    free(path);
+    if (file < 0) return;
+    off_t size = lseek(file, 0, SEEK_END);
+    bool fits = size <= (off_t)(machine_memory_bytes() / WARM_RUNS);
+    for (off_t at = 0; fits && at < size; at += WARM_BYTES)
+        posix_fadvise(file, at, WARM_BYTES, POSIX_FADV_WILLNEED);
+    close(file);
+}
+
+bool bucket_run_finish(BucketRun *run, Error *err) {
+    if (!run->writer) return true;
+    char *failure = NULL;
+    rocks.sstfilewriter_finish(run->writer, &failure);
+    rocks.sstfilewriter_destroy(run->writer);
+    run->writer = NULL;
+    run->is_finished = true;
+    warm(run);
+    return rocks_check(failure, err) && fault_point("lookup.run_written", err);
+}
+
+void bucket_run_deinit(BucketRun *run) {
+    if (!run->writer && !run->is_finished) return;
+    if (run->writer) rocks.sstfilewriter_destroy(run->writer);
+    char *path = run_path(run->disk, run->number);
+    unlink(path);
+    free(path);
+}
+
+bool bucket_disk_land(BucketDisk *disk, const BucketRun *runs, size_t count, Error *err) {
+    if (runs->is_base) {
+        close_database(disk);
+        if (!state_folder_empty(disk->held, disk->folder, err) ||
+            !fault_point("lookup.emptied", err) || !open_database(disk, err))
+            return false;
+    }
+    LIST(char *) paths = {0};
+    for (size_t i = 0; i < count; i++)
+        if (runs[i].is_finished) LIST_PUSH(&paths, run_path(disk, runs[i].number));
+
+    char *failure = NULL;
+    rocksdb_ingestexternalfileoptions_t *options = rocks.ingestexternalfileoptions_create();
+    rocks.ingestexternalfileoptions_set_move_files(options, true);
+    rocks.ingest_external_file(disk->database, (const char *const *)paths.items, paths.count,
+                               options, &failure);
+    rocks.ingestexternalfileoptions_destroy(options);
+    for (size_t i = 0; i < paths.count; i++)
+        free(paths.items[i]);
+    free(paths.items);
+    return rocks_check(failure, err) && fault_point("lookup.landed", err);
+}
