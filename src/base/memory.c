@@ -1,29 +1,31 @@
 #include "base/memory.h"
 
+#include "base/out_of_memory.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
-static void *required(void *memory) {
+void *memory_required(void *memory) {
     if (memory) return memory;
     fputs("error: out of memory\n  hint: Lower --memory or --parallelism.\n", stderr);
     _exit(1);
 }
 
 void *memory_allocate(size_t bytes) {
-    return required(malloc(MAX(bytes, 1)));
+    return memory_required(malloc(MAX(bytes, 1)));
 }
 
 void *memory_zeroed(size_t count, size_t bytes_each) {
-    return required(calloc(MAX(count, 1), MAX(bytes_each, 1)));
+    return memory_required(calloc(MAX(count, 1), MAX(bytes_each, 1)));
 }
 
 void *memory_resize(void *memory, size_t bytes) {
-    return required(realloc(memory, MAX(bytes, 1)));
+    return memory_required(realloc(memory, MAX(bytes, 1)));
 }
 
 char *memory_strdup(const char *text) {
-    return required(strdup(text));
+    return memory_required(strdup(text));
 }
 
 char *memory_printf(const char *format, ...) {
@@ -32,7 +34,7 @@ char *memory_printf(const char *format, ...) {
     va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return required(length < 0 ? NULL : text);
+    return memory_required(length < 0 ? NULL : text);
 }
 
 void *list_grow(void *items, size_t count, size_t *capacity, size_t bytes_each) {

@@ -1,13 +1,11 @@
-// disk.h: the part of a store that is in RocksDB. It is written only as whole sorted runs, each of
-// which lands atomically and durably, so there is no log and no memtable.
+// disk.h: the part of a store that is in RocksDB: its keys, and its notes.
 // Threads: one at a time. RocksDB adds one that merges runs.
 #pragma once
 
+#include "state/database.h"
 #include "state/store.h"
 
 typedef struct StateDisk StateDisk;
-
-enum { DISK_READ_KEYS_MAX = 128 };
 
 // Borrows its arguments. Makes a database if the folder has none.
 StateDisk *state_disk_open(const char *folder, const StateSweeper *sweeper, Budget *budget,
@@ -21,10 +19,8 @@ bool state_disk_visit_notes(StateDisk *disk, NoteVisitor visit, void *context, E
 
 // A run is begun with its notes, in the order of their names, and then takes rising keys. A whole
 // value replaces the key's, and any other is appended to it. After a failure the disk can only be
-// closed, and has all of the run or none.
-bool state_disk_begin_run(StateDisk *disk, const StateNote *notes, size_t count, Error *err);
+// closed, and has all of the run or none. The start may wait for merges, until `stop` is set.
+bool state_disk_begin_run(StateDisk *disk, const StateNote *notes, size_t count,
+                          const atomic_bool *stop, Error *err);
 bool state_disk_write(StateDisk *disk, Bytes key, Bytes value, bool is_whole, Error *err);
 bool state_disk_finish_run(StateDisk *disk, Error *err);
-
-// Whether so many runs wait to be merged that reads suffer.
-bool state_disk_is_behind(const StateDisk *disk);

@@ -42,6 +42,7 @@ bool state_folder_empty(int held, const char *path, Error *err) {
         if (unlinkat(held, entry->d_name, 0) != 0 && errno != EISDIR && errno != ENOENT)
             ok = error_system(err, errno, "cannot remove \"%s/%s\"", path, entry->d_name);
     closedir(listing);
+    state_folders_remove(path, STATE_INNER_FOLDER, 0);
     return ok;
 }
 

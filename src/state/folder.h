@@ -4,6 +4,9 @@
 
 #include "base/error.h"
 
+// The folders inside a held one have names that start so. No others are removed with it.
+#define STATE_INNER_FOLDER "pinned"
+
 // Makes the folder if it is missing. Returns a descriptor to close when done, or -1, with
 // ERR_CONFLICT if another holds it.
 int state_folder_hold(const char *path, Error *err);

@@ -9,11 +9,19 @@
 
 #define ROCKS_FUNCTIONS(X)                                                                         \
     X(batched_multi_get_cf)                                                                        \
+    X(checkpoint_create)                                                                           \
+    X(checkpoint_object_create)                                                                    \
+    X(checkpoint_object_destroy)                                                                   \
     X(close)                                                                                       \
     X(column_family_handle_destroy)                                                                \
+    X(compact_range_opt)                                                                           \
     X(compactionfilter_create)                                                                     \
     X(compactionfilter_destroy)                                                                    \
+    X(compactoptions_create)                                                                       \
+    X(compactoptions_destroy)                                                                      \
+    X(compactoptions_set_exclusive_manual_compaction)                                              \
     X(create_iterator)                                                                             \
+    X(disable_manual_compaction)                                                                   \
     X(envoptions_create)                                                                           \
     X(envoptions_destroy)                                                                          \
     X(get_options_from_string)                                                                     \
@@ -31,6 +39,7 @@
     X(mergeoperator_create)                                                                        \
     X(open_column_families)                                                                        \
     X(options_create)                                                                              \
+    X(options_create_copy)                                                                         \
     X(options_destroy)                                                                             \
     X(options_set_compaction_filter)                                                               \
     X(options_set_merge_operator)                                                                  \

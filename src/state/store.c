@@ -1,9 +1,7 @@
 #include "state/store.h"
 
-#include "base/clock.h"
 #include "base/fault.h"
 #include "base/log.h"
-#include "base/stop.h"
 #include "state/cache.h"
 #include "state/disk.h"
 #include "state/folder.h"
@@ -15,7 +13,6 @@ enum {
     CACHES_SHARE = 4,         // The part of the budget that all stores can count on together.
     SWEEP_ALWAYS_BYTES = 256, // A longer value is swept only when it runs out of room.
     PREFETCH_DISTANCE = 16,
-    MERGE_WAIT_MS = 20,
 };
 
 struct StateStore {
@@ -153,7 +150,7 @@ static Bytes take_stored(StateStore *store, Bytes key, uint32_t hash, Bytes stor
 
 static bool read_some(StateStore *store, const Bytes *keys, const OrderedKey *order, size_t count,
                       Arena *arena, Bytes *values, Error *err) {
-    Bytes wanted[DISK_READ_KEYS_MAX], stored[DISK_READ_KEYS_MAX];
+    Bytes wanted[DATABASE_READ_KEYS_MAX], stored[DATABASE_READ_KEYS_MAX];
     for (size_t i = 0; i < count; i++)
         wanted[i] = keys[order[i].number];
     if (!state_disk_read(store->disk, wanted, count, stored, err)) return false;
@@ -191,9 +188,9 @@ bool state_store_get(StateStore *store, const Bytes *keys, size_t count, Arena *
     }
 
     key_order_sort(missing, missing_count, (KeySource){listed_key, keys});
-    for (size_t i = 0; i < missing_count; i += DISK_READ_KEYS_MAX)
-        if (!read_some(store, keys, missing + i, MIN(missing_count - i, DISK_READ_KEYS_MAX), arena,
-                       values, err))
+    for (size_t i = 0; i < missing_count; i += DATABASE_READ_KEYS_MAX)
+        if (!read_some(store, keys, missing + i, MIN(missing_count - i, DATABASE_READ_KEYS_MAX),
+                       arena, values, err))
             return false;
     return true;
 }
@@ -245,12 +242,9 @@ static int compare_notes(const void *left, const void *right) {
 
 bool state_store_save(StateStore *store, StateNote *notes, size_t count, Error *err) {
     if (!holds_folder(store)) return error_set(err, ERR_IO, "\"%s\" was removed", store->folder);
-    while (state_disk_is_behind(store->disk) && stop_check(store->stop, err))
-        clock_sleep_ms(MERGE_WAIT_MS);
-
     qsort(notes, count, sizeof *notes, compare_notes);
     bool evicts = state_store_is_full(store);
-    store->is_sound = state_disk_begin_run(store->disk, notes, count, err) &&
+    store->is_sound = state_disk_begin_run(store->disk, notes, count, store->stop, err) &&
                       write_entries(store, evicts, err) && state_disk_finish_run(store->disk, err);
     return store->is_sound;
 }

@@ -38,7 +38,7 @@ StateTable *state_shard_table(StateShard *shard, uint32_t id, int64_t ttl_ms);
 void state_shard_begin_turn(StateShard *shard, int64_t now_ms);
 bool state_shard_end_turn(StateShard *shard, Error *err);
 
-// Keys need PADDING_BYTES after them. Equal keys give the same entry throughout a turn.
+// Equal keys give the same entry throughout a turn.
 void state_table_load(StateTable *table, const Bytes *keys, size_t count, StateEntry **entries);
 StateGroups state_table_load_groups(StateTable *table, const Bytes *keys, uint32_t count,
                                     Arena *arena);
@@ -47,6 +47,8 @@ StateEntry *state_table_replace(StateTable *table, Bytes key);
 // The same for a key that is known to have no value. If the entry is removed before it is written
 // out, the disk never hears of it.
 StateEntry *state_table_add(StateTable *table, Bytes key);
+// Sets a value, and holds no memory for it once a turn has written much and memory is short.
+void state_table_write(StateTable *table, Bytes key, Bytes value);
 // Appends the key's value to `out`, and holds no memory for it.
 void state_table_read(StateTable *table, Bytes key, Buffer *out);
 

@@ -1,0 +1,170 @@
+// A shard's turns, and what happens to its memory between them.
+#include "state/shard.h"
+
+#include "base/random.h"
+#include "state/folder.h"
+
+#include <unistd.h>
+
+enum {
+    FOLDER_ATTEMPTS = 3,
+    LEAST_SHARE = 4, // A shard may always keep this part of its even share of the budget.
+};
+#define KEPT_SCRATCH_BYTES (64 * KIB)
+
+bool shard_report(const StateShard *shard, Error *err) {
+    if (shard_is_sound(shard)) return true;
+    *err = shard->failure;
+    return error_context(err, "keeping state in \"%s\"", shard->state->options.folder);
+}
+
+const char *state_shard_folder(StateShard *shard, Error *err) {
+    // Another job may take a folder for abandoned, in the moment before it is held.
+    for (int attempt = 0; !shard->folder && attempt < FOLDER_ATTEMPTS; attempt++) {
+        char *path = memory_printf("%s/" SHARD_FOLDER_PREFIX "%d-%s", shard->state->options.folder,
+                                   (int)(shard - shard->state->shards), uuid_generate().text);
+        Error failure;
+        shard->held = state_folder_hold(path, &failure);
+        if (shard->held >= 0 && state_folder_is_at(shard->held, path)) return shard->folder = path;
+        if (shard->held >= 0) {
+            close(shard->held);
+            error_set(&failure, ERR_IO, "\"%s\" was removed", path);
+        }
+        free(path);
+        if (attempt + 1 == FOLDER_ATTEMPTS) *err = failure;
+    }
+    return shard->folder;
+}
+
+static size_t cache_share_bytes(const StateShard *shard) {
+    return shard->state->options.cache_bytes / (size_t)shard->state->options.shard_count;
+}
+
+// Only a shard that has about its share of the entries gives any up, so that runs are long.
+bool shard_is_short(const StateShard *shard) {
+    const State *state = shard->state;
+    size_t bytes = budget_used(&shard->memory), count = (size_t)state->options.shard_count;
+    if (bytes > cache_share_bytes(shard)) return true;
+    return budget_is_short(state->options.budget) &&
+           bytes > state->options.budget->limit_bytes / count / LEAST_SHARE &&
+           bytes + bytes / 8 >= budget_used(&state->memory) / count;
+}
+
+static void write_leaving(StateTable *table, EntryMap *map) {
+    EntryWalk walk = entry_walk(map);
+    for (Entry *entry; (entry = entry_walk_next(&walk));)
+        if (entry->flags & ENTRY_LEAVING) {
+            shard_save_entry(table, entry);
+            table->is_partial |= entry->seen.length > 0;
+        }
+    shard_disk_store(table, map, STORE_LEAVING);
+}
+
+void shard_write_out(StateTable *table, EntryMap *map) {
+    EntryWalk walk = entry_walk(map);
+    for (Entry *entry; (entry = entry_walk_next(&walk));)
+        entry->flags |= ENTRY_LEAVING;
+    write_leaving(table, map);
+    shard_disk_finish_run(table->shard);
+    shard_pause_journal(table->shard);
+    entry_map_deinit(map);
+}
+
+typedef struct Weight {
+    size_t bytes, cold_bytes;
+} Weight;
+
+static Weight weigh(const StateTable *table) {
+    Weight weight = {0};
+    EntryWalk walk = entry_walk(&table->map);
+    for (const Entry *entry; (entry = entry_walk_next(&walk));) {
+        size_t bytes = entry_swept_bytes(entry);
+        weight.bytes += bytes;
+        if (!(entry->flags & ENTRY_USED)) weight.cold_bytes += bytes;
+    }
+    return weight;
+}
+
+// The oldest go first, but those that were used since the last eviction only if the rest are too
+// few. So new entries, which are often soon removed, get the most time.
+static void evict_from(StateTable *table, Weight weight, size_t leaving_bytes) {
+    size_t quotas[2] = {MIN(leaving_bytes, weight.cold_bytes)};
+    quotas[1] = leaving_bytes - quotas[0];
+    EntryWalk walk = entry_walk(&table->map);
+    for (Entry *entry; (entry = entry_walk_next(&walk));) {
+        size_t *quota = &quotas[(entry->flags & ENTRY_USED) != 0];
+        entry->flags &= (uint8_t)~ENTRY_USED;
+        if (*quota == 0) continue;
+        *quota -= MIN(*quota, entry_swept_bytes(entry));
+        entry->flags |= ENTRY_LEAVING;
+    }
+    write_leaving(table, &table->map);
+}
+
+static void evict(StateShard *shard) {
+    size_t kept_bytes = MIN(budget_used(&shard->memory), cache_share_bytes(shard)) / 2;
+    size_t table_count = 0, number = 0, large_bytes = 0;
+    FOR_EACH_TABLE (table, shard)
+        table_count++;
+
+    // A small table stays whole, and so its misses stay free.
+    size_t small_bytes = kept_bytes / 4 / MAX(table_count, 1);
+    Weight *weights = NEW_ARRAY(Weight, table_count);
+    FOR_EACH_TABLE (table, shard) {
+        Weight weight = weigh(table);
+        if (weight.bytes <= small_bytes)
+            kept_bytes -= weight.bytes;
+        else
+            large_bytes += (weights[number] = weight).bytes;
+        number++;
+    }
+
+    size_t excess_bytes = large_bytes - MIN(large_bytes, kept_bytes);
+    number = 0;
+    FOR_EACH_TABLE (table, shard) {
+        Weight weight = weights[number++];
+        entry_map_drop_slots(&table->map); // Makes room for the sorting.
+        if (weight.bytes > 0 && excess_bytes > 0)
+            evict_from(table, weight, (size_t)((Uint128)weight.bytes * excess_bytes / large_bytes));
+        entry_map_sweep(&table->map, shard->now_ms);
+    }
+    free(weights);
+    shard_disk_finish_run(shard);
+    shard_pause_journal(shard);
+}
+
+static bool is_due_to_expire(const StateTable *table) {
+    return table->ttl_ms > 0 && table->map.live_count > 0 &&
+           table->shard->now_ms >= table->expiry_due_ms;
+}
+
+bool shard_wants_tidying(const StateShard *shard) {
+    FOR_EACH_TABLE (table, shard)
+        if (is_due_to_expire(table) || entry_map_wants_sweep(&table->map)) return true;
+    return shard_is_short(shard);
+}
+
+void shard_tidy(StateShard *shard) {
+    FOR_EACH_TABLE (table, shard) {
+        if (is_due_to_expire(table)) table_expire(table);
+        if (entry_map_wants_sweep(&table->map)) entry_map_sweep(&table->map, shard->now_ms);
+    }
+    if (shard_is_short(shard) && shard_is_sound(shard)) evict(shard);
+    if (shard->order.capacity > KEPT_SCRATCH_BYTES) buffer_deinit(&shard->order);
+    if (shard->scratch.capacity > KEPT_SCRATCH_BYTES) buffer_deinit(&shard->scratch);
+    if (shard->database && shard->database->values.capacity > KEPT_SCRATCH_BYTES)
+        buffer_deinit(&shard->database->values);
+}
+
+// If the clock stepped back, an entry could outlive a later one for its key.
+void state_shard_begin_turn(StateShard *shard, int64_t now_ms) {
+    if (now_ms > shard->now_ms) shard->now_ms = now_ms;
+    shard->turn_write_bytes = 0;
+}
+
+bool state_shard_end_turn(StateShard *shard, Error *err) {
+    FOR_EACH_TABLE (table, shard)
+        table_end_turn(table);
+    shard_tidy(shard);
+    return shard_report(shard, err);
+}

@@ -1,0 +1,125 @@
+#include "state/folder.h"
+#include "state/shard.h"
+
+#include <unistd.h>
+
+enum { MAINTENANCE_PAUSE_MS = 100 };
+
+State *state_create(const StateOptions *options) {
+    State *state = NEW(State);
+    state->options = *options;
+    state->options.folder = memory_strdup(options->folder);
+    state->memory.parent = options->budget;
+    pthread_mutex_init(&state->lock, NULL);
+    state->shards = NEW_ARRAY(StateShard, (size_t)options->shard_count);
+    for (int i = 0; i < options->shard_count; i++) {
+        StateShard *shard = &state->shards[i];
+        shard->state = state;
+        shard->memory.parent = &state->memory;
+        shard->scratch.budget = shard->order.budget = options->budget;
+        shard->needs_base = true;
+    }
+    state_folders_remove(options->folder, SHARD_FOLDER_PREFIX, 0);
+    return state;
+}
+
+static void destroy_shard(StateShard *shard) {
+    shard_disk_close(shard);
+    for (StateTable *table = shard->tables, *next; table; table = next) {
+        next = table->next;
+        entry_map_deinit(&table->map);
+        entry_map_deinit(&table->loose);
+        free(table);
+    }
+    for (size_t i = 0; i < shard->files.count; i++)
+        free((char *)shard->files.items[i].name);
+    free(shard->files.items);
+    free(shard->ledger.expiries.items);
+    free(shard->journal.path);
+    buffer_deinit(&shard->journal.block);
+    buffer_deinit(&shard->scratch);
+    buffer_deinit(&shard->order);
+    if (!shard->folder) return;
+
+    Error ignored; // The next job removes what is left.
+    if (state_folder_empty(shard->held, shard->folder, &ignored)) rmdir(shard->folder);
+    close(shard->held);
+    free(shard->folder);
+}
+
+void state_destroy(State *state) {
+    if (!state) return;
+    for (int i = 0; i < state->options.shard_count; i++)
+        destroy_shard(&state->shards[i]);
+    if (state->database_options) rocks.options_destroy(state->database_options);
+    budget_release(state->options.budget, state->database_bytes);
+    pthread_mutex_destroy(&state->lock);
+    free((char *)state->options.folder);
+    free(state->shards);
+    free(state);
+}
+
+int state_shard_count(const State *state) {
+    return state->options.shard_count;
+}
+
+StateShard *state_shard(State *state, int number) {
+    ASSERT(number >= 0 && number < state->options.shard_count);
+    return &state->shards[number];
+}
+
+static bool tidy_shard(void *context, size_t index, int worker, Error *err) {
+    return state_shard_end_turn(&((State *)context)->shards[index], err);
+}
+
+// One shard is cleaned at a time, which bounds the threads and the extra room on the disk.
+static bool clean_next(State *state, Error *err) {
+    int count = state->options.shard_count;
+    if (shard_is_cleaning(&state->shards[state->cleaned_shard])) return true;
+    for (int i = 0; i < count; i++) {
+        state->cleaned_shard = (state->cleaned_shard + 1) % count;
+        StateShard *shard = &state->shards[state->cleaned_shard];
+        if (!shard_wants_cleaning(shard)) continue;
+        shard_start_cleaning(shard);
+        return shard_report(shard, err);
+    }
+    return true;
+}
+
+bool state_maintain(State *state, int64_t now_ms, TaskPool *pool, Error *err) {
+    bool wants_tidying = false;
+    for (int i = 0; i < state->options.shard_count; i++) {
+        state_shard_begin_turn(&state->shards[i], now_ms);
+        wants_tidying |= shard_wants_tidying(&state->shards[i]);
+    }
+    if (wants_tidying &&
+        !task_pool_run(pool, (size_t)state->options.shard_count, tidy_shard, state, err))
+        return false;
+    if (llabs(now_ms - state->maintained_ms) < MAINTENANCE_PAUSE_MS) return true;
+    state->maintained_ms = now_ms;
+    return clean_next(state, err);
+}
+
+static void add_figures(const StateShard *shard, StateFigures *figures) {
+    FOR_EACH_TABLE (table, shard)
+        if (table->id != LEDGER_TABLE) figures->memory_keys += table->map.live_count;
+    figures->memory_bytes += budget_used(&shard->memory);
+    if (shard->database) figures->disk_bytes += database_bytes(shard->database);
+    figures->disk_reads += shard->disk_reads;
+    figures->disk_writes += shard->disk_writes;
+    for (size_t i = 0; i < shard->files.count; i++)
+        figures->snapshot_bytes += shard->files.items[i].bytes;
+}
+
+StateFigures state_shard_figures(const StateShard *shard) {
+    StateFigures figures = {0};
+    add_figures(shard, &figures);
+    return figures;
+}
+
+StateFigures state_figures(const State *state) {
+    StateFigures figures = {0};
+    for (int i = 0; i < state->options.shard_count; i++)
+        add_figures(&state->shards[i], &figures);
+    return figures;
+}
