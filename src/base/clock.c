@@ -1,5 +1,6 @@
 #include "base/clock.h"
 
+#include <stdatomic.h>
 #include <time.h>
 
 static int64_t read_us(clockid_t clock) {
@@ -10,6 +11,14 @@ static int64_t read_us(clockid_t clock) {
 
 int64_t clock_wall_us(void) {
     return read_us(CLOCK_REALTIME);
+}
+
+int64_t clock_steady_us(void) {
+    static _Atomic(int64_t) latest_us;
+    int64_t now_us = clock_wall_us(), known_us = latest_us;
+    while (known_us < now_us && !atomic_compare_exchange_weak(&latest_us, &known_us, now_us))
+        continue;
+    return MAX(known_us, now_us);
 }
 
 int64_t clock_monotonic_ms(void) {

@@ -4,5 +4,6 @@
 #include "base/base.h"
 
 int64_t clock_wall_us(void);      // Since 1970 in UTC. May step back.
+int64_t clock_steady_us(void);    // The same, but it stands still instead.
 int64_t clock_monotonic_ms(void); // Only differences mean anything.
 void clock_sleep_ms(int64_t duration_ms);

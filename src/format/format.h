@@ -9,6 +9,7 @@ typedef enum RejectKind {
     REJECT_FAILED,  // Stops the job, unless it has a dead-letter table.
     REJECT_SKIPPED, // Dropped because the script asked for that.
     REJECT_NULLED,  // The row was kept, but a field became NULL because the script asked for that.
+    REJECT_LATE,    // Dropped because the watermark had passed it.
 } RejectKind;
 
 typedef struct DecodeReject {

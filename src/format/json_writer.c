@@ -119,3 +119,11 @@ void json_append_value(Buffer *out, const Vector *vector, uint32_t row) {
 void json_append_row(Buffer *out, const Batch *batch, uint32_t row) {
     append_object(out, batch->schema, batch->columns, row);
 }
+
+Bytes json_row_text(const Batch *batch, uint32_t row, Arena *arena) {
+    Buffer json = {0};
+    json_append_row(&json, batch, row);
+    Bytes text = {arena_text(arena, buffer_bytes(&json)), json.length};
+    buffer_deinit(&json);
+    return text;
+}

@@ -10,3 +10,4 @@ void json_append_string(Buffer *out, Bytes text); // In quotes. `text` is valid 
 void json_append_value(Buffer *out, const Vector *vector, uint32_t row);
 // One object keyed by column name, with no line break.
 void json_append_row(Buffer *out, const Batch *batch, uint32_t row);
+Bytes json_row_text(const Batch *batch, uint32_t row, Arena *arena);

@@ -100,6 +100,7 @@ static bool limit_settle(Stage *stage, TaskPool *pool, Error *err) {
     }
     for (int i = 0; i < stage->workers; i++)
         arena_deinit(&limit->workers[i].arena);
+    stage->time = stage->input_time;
     stage->status = limit->to_give == 0 || stage->input_ended[0] ? STAGE_DONE : STAGE_WAITING;
     return true;
 }

@@ -6,7 +6,16 @@
 
 #include "column/batch.h"
 #include "expr/evaluator.h"
+#include "format/format.h"
 #include "sql/plan.h"
+
+// A row that a stage has dropped. It stands for no one record.
+typedef struct RowReject {
+    RejectKind kind;
+    const char *reason;
+    Span span;
+    Bytes row; // As JSON. Empty if nothing would keep it.
+} RowReject;
 
 // What a chain of operators shares.
 typedef struct OperatorContext {
@@ -19,6 +28,9 @@ typedef struct OperatorContext {
     void (*fail)(struct OperatorContext *context, uint32_t record, const RowFailure *failure);
     // One has been dropped at the script's request.
     void (*skip)(struct OperatorContext *context, uint32_t record, const char *reason);
+    void (*report)(struct OperatorContext *context, const RowReject *reject);
+    // What a keyed stage is emitting, if one is. Records are then the numbers of its rows.
+    const Batch *results;
     const struct LookupTables *lookups; // The job's.
 } OperatorContext;
 

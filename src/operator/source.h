@@ -79,7 +79,8 @@ typedef struct SourceProgress {
 // A file or a partition that may still give records.
 typedef struct Split {
     uint64_t id;
-    bool has_input; // It is only waiting for its turn, and so is never taken for idle.
+    bool has_input;       // It is only waiting for its turn, and so is never taken for idle.
+    int64_t watermark_us; // The runtime's to set. INT64_MIN until it has one.
 } Split;
 
 typedef LIST(Split) SplitList;
@@ -106,6 +107,8 @@ typedef struct SourceType {
     // A source without these hooks is one split.
     uint64_t (*split_of)(Source *source, int worker, uint32_t record);
     void (*list_splits)(Source *source, SplitList *splits, Arena *arena);
+    // Takes that list back, with watermarks: the splits that are furthest behind should go first.
+    void (*favour_behind)(Source *source, const SplitList *splits);
     // Runs after every step, also an idle one: settles positions and looks for new splits.
     bool (*finish_step)(Source *source, Error *err);
     // "events.jsonl line 12", for an origin of the step just finished.

@@ -1,9 +1,14 @@
 #include "runtime/flow.h"
 
+#include "base/calendar.h"
+#include "base/clock.h"
 #include "base/text.h"
+#include "runtime/flow_state.h"
+#include "state/state.h"
 
-// Stages share this part of the budget. The rest is for slices, readers and writers.
-enum { STAGES_BUDGET_DIVISOR = 2 };
+// Stages share this part of the budget, or a smaller one beside state. The rest is for slices,
+// readers and writers.
+enum { STAGES_BUDGET_DIVISOR = 2, STAGES_BESIDE_STATE_DIVISOR = 8 };
 
 static const Feed *feed_of(const Target *target, const PlanNode *leaf) {
     const PlanSource *source = leaf->kind == PLAN_SCAN ? leaf->source : NULL;
@@ -17,10 +22,20 @@ static Stage *create_stage(Flow *flow, const PlanNode *plan) {
     const StageType *type = stage_type(plan->kind);
     if (!type) return NULL;
     Stage *stage = memory_zeroed(1, type->bytes);
-    *stage = (Stage){type,      plan, spec->workers, {.parent = spec->budget}, spec->spill_folder,
-                     spec->stop};
+    *stage = (Stage){type,
+                     plan,
+                     spec->workers,
+                     {.parent = spec->budget},
+                     spec->spill_folder,
+                     spec->stop,
+                     .reached_us = TIME_NONE,
+                     .time.watermark_us = TIME_NONE};
     ARENA_PUSH(&flow->graph->arena, &flow->stages, stage);
     return stage;
+}
+
+static bool scans_with_position(const PlanNode *node) {
+    return node->kind == PLAN_SCAN && plan_source_has_position(node->source);
 }
 
 static void add_nodes(Flow *flow, FlowNode node) {
@@ -28,9 +43,12 @@ static void add_nodes(Flow *flow, FlowNode node) {
     size_t place = flow->nodes.count;
     node.feed = plan->input_count == 0 ? feed_of(node.target, plan) : NULL;
     node.stage = create_stage(flow, plan);
+    node.is_fixed = !plan_contains(plan, scans_with_position);
+    node.time.watermark_us = TIME_NONE;
     ARENA_PUSH(&flow->graph->arena, &flow->nodes, node);
 
-    bool keeps_order = node.keeps_order && (!node.stage || plan->kind == PLAN_LIMIT);
+    bool keeps_order =
+        plan->kind == PLAN_KEYED || (node.keeps_order && (!node.stage || plan->kind == PLAN_LIMIT));
     for (size_t i = 0; i < plan->input_count; i++)
         add_nodes(flow, (FlowNode){plan->inputs[i], node.target, place, (int)i, node.depth + 1,
                                    .keeps_order = keeps_order});
@@ -44,11 +62,11 @@ void flow_init(Flow *flow, Graph *graph) {
             add_nodes(flow, (FlowNode){target->spec->insert.query, target, NODE_NONE,
                                        .keeps_order = true});
     }
+    size_t divisor = flow_has_state(flow) ? STAGES_BESIDE_STATE_DIVISOR : STAGES_BUDGET_DIVISOR;
     for (size_t i = 0; i < flow->stages.count; i++) {
         Stage *stage = flow->stages.items[i];
-        stage->budget.limit_bytes =
-            graph->spec->budget->limit_bytes / STAGES_BUDGET_DIVISOR / flow->stages.count;
-        stage->type->open(stage);
+        stage->budget.limit_bytes = graph->spec->budget->limit_bytes / divisor / flow->stages.count;
+        if (stage->type->open) stage->type->open(stage);
     }
 }
 
@@ -63,6 +81,7 @@ void flow_deinit(Flow *flow) {
         close_stage(flow->stages.items[i]);
         free(flow->stages.items[i]);
     }
+    flow_close_state(flow);
 }
 
 bool flow_keeps_order(const Flow *flow, const Input *input) {
@@ -73,25 +92,56 @@ bool flow_keeps_order(const Flow *flow, const Input *input) {
     return false;
 }
 
-static bool settle_stage(Flow *flow, Stage *stage, Error *err) {
+// In work that reads all of its input, the result must not depend on how fast that is read. So
+// stages see no time before the end, and no row is late.
+static bool follows_time(const JobSpec *spec) {
+    bool follows = spec->mode == JOB_STREAMING;
+    for (size_t i = 0; i < spec->source_count; i++)
+        follows |= spec->sources[i].source->endless;
+    return follows;
+}
+
+// `node->time` is that of its inputs.
+static bool settle_stage(Flow *flow, const FlowNode *node, Error *err) {
+    Stage *stage = node->stage;
     stage->wants_to_settle = false;
     if (stage->status == STAGE_DONE) return true;
+    stage->input_time = node->time;
+    if (flow_node_is_keyed(node) && node->time.watermark_us != TIME_END &&
+        !follows_time(flow->graph->spec))
+        stage->input_time = (StreamTime){TIME_NONE};
+    // Timers that fall due every moment would else put a rest off for good.
+    if (!flow->wants_rest || !stage->clock_us) stage->clock_us = clock_steady_us();
     return stage->type->settle(stage, flow->graph->pool, err);
+}
+
+static bool time_ends_with(const Flow *flow, const FlowNode *node) {
+    const JobSpec *spec = flow->graph->spec;
+    return node->is_fixed || spec->mode != JOB_STREAMING || spec->state.closes_at_end;
 }
 
 // From the leaves up: a node has ended once it can give no more rows.
 static bool find_ends(Flow *flow, Error *err) {
-    for (size_t i = 0; i < flow->nodes.count; i++)
+    for (size_t i = 0; i < flow->nodes.count; i++) {
         flow->nodes.items[i].ended = true;
+        flow->nodes.items[i].time = STREAM_TIME_ENDED;
+    }
     for (size_t i = flow->nodes.count; i-- > 0;) {
         FlowNode *node = &flow->nodes.items[i];
-        if (node->stage && !settle_stage(flow, node->stage, err)) return false;
-        if (node->stage) node->ended = node->stage->status == STAGE_DONE;
-        if (node->feed) node->ended = node->feed->input->ended;
+        if (node->stage && !node->is_spent) {
+            if (!settle_stage(flow, node, err)) return false;
+            node->ended = node->stage->status == STAGE_DONE;
+            node->time = node->stage->time;
+        } else if (node->feed && !node->is_spent) {
+            node->ended = node->feed->input->ended;
+            node->time = node->feed->input->time;
+        }
+        if (node->ended && time_ends_with(flow, node)) node->time = STREAM_TIME_ENDED;
         if (node->parent == NODE_NONE) continue;
 
         FlowNode *parent = &flow->nodes.items[node->parent];
         parent->ended &= node->ended;
+        parent->time = stream_times_meet(parent->time, node->time);
         if (parent->stage) parent->stage->input_ended[node->side] = node->ended;
     }
     return true;
@@ -129,7 +179,12 @@ static void offer(Flow *flow, Producer producer, int its_rank, int *best_rank) {
     ARENA_PUSH(&flow->graph->arena, &flow->producers, producer);
 }
 
-static void choose_producers(Flow *flow) {
+static bool may_read(const Flow *flow, const Input *input) {
+    if (flow->wants_rest) return !input->plan || !plan_source_has_position(input->plan);
+    return !input->is_ahead;
+}
+
+void flow_choose_producers(Flow *flow) {
     Graph *graph = flow->graph;
     int best_rank = 1;
     flow->producers.count = 0;
@@ -149,7 +204,7 @@ static void choose_producers(Flow *flow) {
     for (size_t i = 0; i < graph->inputs.count; i++) {
         Input *input = graph->inputs.items[i];
         input->ended = input->most_demand == DEMAND_NEVER;
-        if (!input->ended)
+        if (!input->ended && may_read(flow, input))
             offer(flow, (Producer){i}, rank(input->least_demand, input->most_demand), &best_rank);
     }
 }
@@ -157,8 +212,9 @@ static void choose_producers(Flow *flow) {
 bool flow_settle(Flow *flow, Error *err) {
     if (!find_ends(flow, err)) return false;
     find_demands(flow);
-    choose_producers(flow);
-    return true;
+    flow_choose_producers(flow);
+    return !flow->state || state_maintain(flow->state, clock_steady_us() / MICROS_PER_MILLI,
+                                          flow->graph->pool, err);
 }
 
 static void explain_source(const FlowNode *node, Buffer *out) {

@@ -4,7 +4,7 @@
 #include "runtime/watermarks.h"
 
 static Input *add_input(Graph *graph, Input input) {
-    input.watermark_us = WATERMARK_NONE;
+    input.time.watermark_us = TIME_NONE;
     Input *added = arena_copy(&graph->arena, &input, sizeof input);
     ARENA_PUSH(&graph->arena, &graph->inputs, added);
     return added;

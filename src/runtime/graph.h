@@ -1,9 +1,8 @@
 // graph.h: a running job's sources and sinks, and which feeds which. Shared by the runtime's files.
 #pragma once
 
+#include "operator/stream_time.h"
 #include "runtime/readings.h"
-
-#define WATERMARK_NONE INT64_MIN
 
 // How much a node's rows are wanted. That is the least of what the nodes above it say.
 typedef enum Demand { DEMAND_NEVER, DEMAND_HELD, DEMAND_EARLY, DEMAND_NOW } Demand;
@@ -17,8 +16,9 @@ typedef struct Input {
     LIST(Cursor) cursors;
     bool ended;
     Demand least_demand, most_demand; // Over the scans that still want it.
-    int64_t watermark_us;
-    bool idle; // It does not hold back the watermark of a UNION.
+    StreamTime time;
+    bool was_read, has_backlog; // In the last step, and in the last in which it was read.
+    bool is_ahead;              // Of another input's time, so that it should give way.
 } Input;
 
 // One input of one target.

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "runtime/epochs.h"
+#include "runtime/flow_state.h"
 #include "runtime/positions.h"
 #include "runtime/step.h"
 
@@ -16,7 +17,7 @@ typedef struct Job {
     Epochs *epochs;
     Stepper *stepper;
     int64_t started_ms, next_cut_ms;
-    bool any_record;
+    bool has_started, any_record;
 } Job;
 
 static bool open_inputs(const Flow *flow, Error *err) {
@@ -52,14 +53,48 @@ static bool is_endless(const Graph *graph) {
     return false;
 }
 
+static bool take_step(Job *job, bool *quiet, Error *err) {
+    const JobSpec *spec = job->graph.spec;
+    if (!stepper_run(job->stepper, quiet, err)) return false;
+    job->graph.stats->elapsed_ms = clock_monotonic_ms() - job->started_ms;
+    if (spec->observe) spec->observe(job->graph.stats, spec->observer_context);
+    return true;
+}
+
+static bool is_reading(const Flow *flow) {
+    for (size_t i = 0; i < flow->producers.count; i++)
+        if (flow->producers.items[i].input != NODE_NONE) return true;
+    return false;
+}
+
+// Takes steps until no row is on its way between stages, so that the state is just that of the
+// sources' positions. A signal ends only the reading of fixed inputs, which may take long.
+static bool come_to_rest(Job *job, Error *err) {
+    Flow *flow = &job->flow;
+    if (!flow->state || job->graph.spec->mode != JOB_STREAMING) return true;
+    flow->wants_rest = true;
+    flow_choose_producers(flow);
+    for (bool quiet; flow->producers.count > 0;)
+        if ((is_reading(flow) && !stop_check(job->graph.spec->stop, err)) ||
+            !take_step(job, &quiet, err))
+            return false;
+    flow->wants_rest = false;
+    flow_choose_producers(flow);
+    return true;
+}
+
 static bool start(Job *job, Error *err) {
     flow_init(&job->flow, &job->graph);
     job->epochs = epochs_create(&job->graph, err);
-    if (!job->epochs || !positions_assign_cursors(&job->graph, err) ||
-        !open_inputs(&job->flow, err) || !flow_settle(&job->flow, err))
+    if (!job->epochs) return false;
+    if (!job->flow.state && flow_has_state(&job->flow)) flow_open_state(&job->flow, 0);
+    if (!positions_assign_cursors(&job->graph, err) || !open_inputs(&job->flow, err) ||
+        !flow_settle(&job->flow, err))
         return false;
     job->stepper = stepper_create(&job->flow);
     job->next_cut_ms = clock_monotonic_ms() + job->graph.spec->commit_interval_ms;
+    if (!come_to_rest(job, err)) return false;
+    job->has_started = true;
     return !must_commit_start(&job->graph) ||
            (epochs_cut(job->epochs, false, err) && epochs_settle(job->epochs, true, err));
 }
@@ -76,7 +111,7 @@ static bool cut_if_due(Job *job, Error *err) {
         return epochs_settle(job->epochs, false, err);
 
     // The interval starts once the cut is over, so that slow commits leave time to read.
-    bool ok = epochs_cut(job->epochs, false, err);
+    bool ok = come_to_rest(job, err) && epochs_cut(job->epochs, false, err);
     job->next_cut_ms = clock_monotonic_ms() + spec->commit_interval_ms;
     return ok;
 }
@@ -87,9 +122,7 @@ static bool run_steps(Job *job, Error *err) {
         const SourceProgress *progress = &job->graph.stats->progress;
         uint64_t done_before = progress->done;
         bool quiet;
-        if (!stepper_run(job->stepper, &quiet, err)) return false;
-        job->graph.stats->elapsed_ms = clock_monotonic_ms() - job->started_ms;
-        if (spec->observe) spec->observe(job->graph.stats, spec->observer_context);
+        if (!take_step(job, &quiet, err)) return false;
         if (has_run_dry(job)) break;
 
         if (!cut_if_due(job, err)) return false;
@@ -107,6 +140,7 @@ static void finish_sinks(const Graph *graph) {
 }
 
 static bool finish(Job *job, Error *err) {
+    if (!come_to_rest(job, err)) return false;
     bool unfinished = !has_run_dry(job) && !is_endless(&job->graph);
     if (unfinished && job->graph.spec->mode == JOB_BATCH)
         return error_set(err, ERR_STOPPED,
@@ -127,7 +161,7 @@ bool job_run(const JobSpec *spec, JobStats *stats, Error *err) {
     bool ok = graph_init(&job.graph, spec, stats, err) && start(&job, err) &&
               run_steps(&job, err) && finish(&job, err);
     // An endless job that is stopped while it starts has nothing to commit.
-    ok = ok || (err->kind == ERR_STOPPED && !job.stepper && is_endless(&job.graph));
+    ok = ok || (err->kind == ERR_STOPPED && !job.has_started && is_endless(&job.graph));
 
     stepper_destroy(job.stepper);
     if (ok && spec->analysis) flow_explain(&job.flow, spec->analysis);

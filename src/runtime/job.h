@@ -46,10 +46,17 @@ typedef enum JobMode {
     JOB_BATCH,     // Reads everything and commits once, unless its `attempt` already did.
 } JobMode;
 
+typedef struct StateSettings {
+    int64_t shard_count; // For new state. 0 to follow the parallelism.
+    int64_t cache_bytes; // Or -1, to leave it to the budget.
+    bool closes_at_end;  // The end of bounded input closes all windows.
+} StateSettings;
+
 typedef struct JobStats {
     uint64_t rows_read, rows_written;
     uint64_t rejected; // Failed records, which are in the dead-letter table.
     uint64_t skipped;  // Records dropped, or given a NULL, because the script asked for that.
+    uint64_t late;     // Rows dropped because the watermark had passed them.
     uint64_t files, file_bytes, commits;
     UpkeepStats upkeep;
     SourceProgress progress;
@@ -66,6 +73,7 @@ typedef struct JobSpec {
     RollbackChoice after_rollback;
     const char *checkpoint_root; // The job's own folder. Made when first needed.
     const char *spill_folder, *state_folder;
+    StateSettings state;
     const Properties *upkeep; // What SET asks of the upkeep of the tables.
 
     const JobSource *sources;

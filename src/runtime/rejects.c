@@ -18,8 +18,10 @@ enum {
     COLUMN_RAW
 };
 
-static const char *const kind_names[] = {
-    [REJECT_FAILED] = "rejected", [REJECT_SKIPPED] = "skipped", [REJECT_NULLED] = "nulled"};
+static const char *const kind_names[] = {[REJECT_FAILED] = "rejected",
+                                         [REJECT_SKIPPED] = "skipped",
+                                         [REJECT_NULLED] = "nulled",
+                                         [REJECT_LATE] = "late"};
 
 const Type *dead_letter_schema(void) {
     static const Type instant = {TYPE_TIMESTAMP_LTZ, 6}, text = {TYPE_STRING},
@@ -56,24 +58,28 @@ static const char *place_of(const Reject *reject, Arena *arena) {
 
 static bool stop_at(const Reject *reject, Arena *arena, Error *err) {
     error_set(err, ERR_INPUT, "%s: %s", place_of(reject, arena), reject->reason);
-    if (!reject->input) {
+    if (!reject_can_be_kept(reject)) {
         error_hint(err, "Guard it with CASE or TRY_CAST. The dead-letter table cannot take a row "
-                        "that comes out of a grouping, join, window, sort or LIMIT.");
+                        "that comes out of a batch's grouping, join, window, sort or LIMIT.");
         return error_at(err, reject->span);
     }
     Bytes quoted = utf8_prefix(reject->origin.raw, QUOTED_CHARACTERS);
     if (quoted.length > 0)
         error_detail(err, "%.*s%s", BYTES_ARGS(quoted),
                      quoted.length < reject->origin.raw.length ? "..." : "");
-    error_hint(err, "Mend the record, or keep such records and go on with SET 'dead-letter.table' "
-                    "= 'db.rejected'.");
+    error_hint(err, "%s and go on with SET 'dead-letter.table' = 'db.rejected'.",
+               reject->input ? "Mend the record, or keep such records"
+                             : "Guard it with CASE or TRY_CAST, or keep such rows");
     return error_at(err, reject->span);
 }
 
 static void count_and_log(JobStats *stats, const Reject *reject, Arena *arena) {
-    uint64_t number = reject->kind == REJECT_FAILED ? ++stats->rejected : ++stats->skipped;
-    const char *verb =
-        reject->kind == REJECT_NULLED ? "kept with a NULL" : kind_names[reject->kind];
+    uint64_t number = reject->kind == REJECT_FAILED ? ++stats->rejected
+                      : reject->kind == REJECT_LATE ? ++stats->late
+                                                    : ++stats->skipped;
+    const char *verb = reject->kind == REJECT_NULLED ? "kept with a NULL"
+                       : reject->kind == REJECT_LATE ? "dropped as late"
+                                                     : kind_names[reject->kind];
     if (number <= ALWAYS_LOGGED) {
         log_warning("%s %s: %s", place_of(reject, arena), verb, reject->reason);
     } else if (number >= 1024 && (number & (number - 1)) == 0) {

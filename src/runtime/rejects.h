@@ -17,8 +17,13 @@ typedef struct Reject {
     uint32_t record;
 } Reject;
 
+// A keyed stage's row is kept as JSON. Of a batch stage's, nothing is known.
+static inline bool reject_can_be_kept(const Reject *reject) {
+    return reject->input || reject->origin.raw.length > 0;
+}
+
 static inline bool reject_stops_job(const Reject *reject, const Graph *graph) {
-    return reject->kind == REJECT_FAILED && (!graph->dead_letter || !reject->input);
+    return reject->kind == REJECT_FAILED && (!graph->dead_letter || !reject_can_be_kept(reject));
 }
 
 // Takes one step's rejects, which it reorders. Counts and logs them, and writes them to the

@@ -98,6 +98,20 @@ static bool take_slices(void *context, size_t index, int worker_number, Error *e
     return true;
 }
 
+// An input has a backlog if the step ended before any worker had found it dry.
+static void note_backlogs(const Stepper *stepper) {
+    const Flow *flow = stepper->flow;
+    for (size_t i = 0; i < stepper->graph->inputs.count; i++)
+        stepper->graph->inputs.items[i]->was_read = false;
+    for (size_t i = 0; i < flow->producers.count; i++) {
+        if (flow->producers.items[i].input == NODE_NONE) continue;
+        Input *input = stepper->graph->inputs.items[flow->producers.items[i].input];
+        input->was_read = input->has_backlog = true;
+        for (size_t worker = 0; worker < stepper->worker_count; worker++)
+            input->has_backlog &= !stepper->dry[worker * flow->producers.count + i];
+    }
+}
+
 static bool finish_inputs(Stepper *stepper, Error *err) {
     SourceProgress sum = {0};
     bool total_known = true;
@@ -173,6 +187,8 @@ bool stepper_run(Stepper *stepper, bool *quiet, Error *err) {
     stepper->deadline_ms = clock_monotonic_ms() + STEP_MS;
     stepper->held_bytes = stepper->made_bytes = 0;
     stepper->full = false;
+    for (size_t i = 0; stepper->graph->watermarks && i < stepper->worker_count; i++)
+        worker_set_watermarks(&stepper->workers[i]);
     stepper->dry =
         ARENA_ARRAY(&stepper->arena, bool, stepper->worker_count * stepper->flow->producers.count);
     bool ok =
@@ -180,10 +196,10 @@ bool stepper_run(Stepper *stepper, bool *quiet, Error *err) {
         finish_inputs(stepper, err) && handle_rejects(stepper, err) && write_targets(stepper, err);
     *quiet = !made_headway(stepper);
 
+    note_backlogs(stepper);
     Watermarks *watermarks = ok ? stepper->graph->watermarks : NULL;
     if (watermarks) watermarks_advance(watermarks, &stepper->arena);
     for (size_t i = 0; i < stepper->worker_count; i++) {
-        if (watermarks) worker_set_watermarks(&stepper->workers[i]);
         stepper->graph->stats->rows_read += stepper->workers[i].rows_read;
         worker_reset(&stepper->workers[i]);
     }

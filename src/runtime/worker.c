@@ -1,5 +1,6 @@
 #include "runtime/worker.h"
 
+#include "format/json_writer.h"
 #include "runtime/watermarks.h"
 
 // An order within one producer, made into one across them all.
@@ -61,6 +62,8 @@ static void reject_row(OperatorContext *context, Reject reject) {
     const Chain *chain = chain_of(context);
     reject.target = chain->target;
     if (context == &chain->of_results.context) {
+        if (context->results)
+            reject.origin.raw = json_row_text(context->results, reject.record, context->arena);
         add_reject(chain->worker, reject);
     } else if (!has_rejects(chain->worker, chain->target, chain->feed)) {
         reject.input = chain->feed->input;
@@ -75,6 +78,12 @@ static void fail_row(OperatorContext *context, uint32_t record, const RowFailure
 
 static void skip_row(OperatorContext *context, uint32_t record, const char *reason) {
     reject_row(context, (Reject){.kind = REJECT_SKIPPED, .reason = reason, .record = record});
+}
+
+static void report_row(OperatorContext *context, const RowReject *row) {
+    const Chain *chain = chain_of(context);
+    add_reject(chain->worker, (Reject){NULL, chain->target, row->kind, row->reason, row->span,
+                                       .origin.raw = row->row.data ? row->row : bytes_of("")});
 }
 
 static bool collect_rows(Operator *end, const Batch *batch, Error *err) {
@@ -197,8 +206,8 @@ void worker_init(Worker *worker, Flow *flow, int number, size_t arena_bytes_max)
     };
     for (size_t i = 0; i < graph->targets.count; i++) {
         Chain *chain = &worker->chains[i];
-        ChainContext context = {{&worker->arena, number, 0, arena_bytes_max, fail_row, skip_row},
-                                chain};
+        ChainContext context = {
+            {&worker->arena, number, 0, arena_bytes_max, fail_row, skip_row, report_row}, chain};
         context.context.lookups = graph->spec->lookups;
         *chain = (Chain){context, context, worker, &graph->targets.items[i]};
     }
@@ -226,18 +235,10 @@ void worker_reset(Worker *worker) {
     arena_reset(&worker->arena);
 }
 
-// Each node takes the least watermark of the inputs below it that are not idle, or none if all are.
 void worker_set_watermarks(Worker *worker) {
-    const Flow *flow = worker->flow;
-    int64_t *least_us = arena_allocate(&worker->arena, flow->nodes.count * sizeof(int64_t));
-    for (size_t i = 0; i < flow->nodes.count; i++) {
-        const Feed *feed = flow->nodes.items[i].feed;
-        least_us[i] = feed && !feed->input->idle ? feed->input->watermark_us : INT64_MAX;
-    }
-    for (size_t i = flow->nodes.count; i-- > 0;) {
-        size_t parent = flow->nodes.items[i].parent;
-        if (parent != NODE_NONE) least_us[parent] = MIN(least_us[parent], least_us[i]);
-        if (least_us[i] != INT64_MAX) operator_advance(&worker->operators[i], least_us[i]);
+    for (size_t i = 0; i < worker->flow->nodes.count; i++) {
+        int64_t watermark_us = worker->flow->nodes.items[i].time.watermark_us;
+        if (watermark_us != TIME_END) operator_advance(&worker->operators[i], watermark_us);
     }
 }
 

@@ -35,7 +35,7 @@ void worker_reset(Worker *worker); // Ends the step.
 // cache. Tells whether it did.
 bool worker_recycle(Worker *worker);
 
-void worker_set_watermarks(Worker *worker); // From the inputs, for the next step.
+void worker_set_watermarks(Worker *worker); // From the flow, for the next step.
 
 // Reads one slice of an input, and pushes it to every target that does not have it yet.
 bool worker_read(Worker *worker, size_t input, ReadResult *result, Error *err);

@@ -44,6 +44,7 @@ static void append_figures(Buffer *line, const JobStats *stats) {
     buffer_printf(line, "%s row%s", count_text(stats->rows_read).text, plural(stats->rows_read));
     if (stats->rejected) buffer_printf(line, ", %s rejected", count_text(stats->rejected).text);
     if (stats->skipped) buffer_printf(line, ", %s skipped", count_text(stats->skipped).text);
+    if (stats->late) buffer_printf(line, ", %s late", count_text(stats->late).text);
     buffer_printf(line, ", %s rows/s", count_text(per_second(stats->rows_read, stats)).text);
     if (stats->commits)
         buffer_printf(line, ", %s commit%s", count_text(stats->commits).text,
@@ -84,6 +85,11 @@ static void report_losses(const JobSpec *spec, const JobStats *stats) {
     if (stats->skipped > 0)
         log_info("  skipped   %s record%s dropped or given a NULL, as the script asks",
                  count_text(stats->skipped).text, plural(stats->skipped));
+    if (stats->late > 0)
+        log_info("  late      %s row%s dropped behind the watermark%s%s",
+                 count_text(stats->late).text, plural(stats->late),
+                 spec->dead_letter ? ", and kept in " : "",
+                 spec->dead_letter ? name_for_people(spec->dead_letter_name) : "");
 }
 
 static void append_deed(Buffer *line, const char *verb, uint64_t count, const char *noun) {
@@ -169,7 +175,7 @@ void job_report_start(const JobSpec *spec) {
 
 void job_report_summary(const JobSpec *spec, const JobStats *stats, bool complete) {
     if (spec->mode == JOB_QUERY) {
-        if (stats->rejected + stats->skipped == 0) return;
+        if (stats->rejected + stats->skipped + stats->late == 0) return;
         log_info("Printed %s row%s", count_text(stats->rows_written).text,
                  plural(stats->rows_written));
         report_losses(spec, stats);
@@ -181,7 +187,8 @@ void job_report_summary(const JobSpec *spec, const JobStats *stats, bool complet
     const char *targets = name_targets(spec, &names);
     bool was_done = is_edit(spec) && spec->mode == JOB_BATCH && stats->commits == 0;
     if (!was_done &&
-        (!has_resumed(spec, stats) || stats->rows_read + stats->rejected + stats->skipped > 0)) {
+        (!has_resumed(spec, stats) ||
+         stats->rows_read + stats->rows_written + stats->rejected + stats->skipped > 0)) {
         report_landed(spec, stats, targets);
     } else if (spec->mode == JOB_BATCH) {
         log_info("Nothing new for %s: the interrupted run had committed this statement.", targets);

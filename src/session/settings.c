@@ -15,6 +15,7 @@ typedef struct RawSettings {
     const char *checkpoint_url, *time_zone, *dead_letter, *savepoint, *legacy_cast, *dialect;
 } RawSettings;
 
+#define SETTING_CACHE_SIZE "state.cache-size"
 #define AT(member) offsetof(RawSettings, member)
 
 static const char *const runtime_modes[] = {"streaming", "batch", "automatic", NULL};
@@ -31,6 +32,9 @@ static const Option obeyed[] = {
     {"state.checkpoints.dir", OPTION_TEXT, AT(checkpoint_url)},
     {"execution.checkpointing.dir", OPTION_TEXT, AT(checkpoint_url)},
     {"io.tmp.dirs", OPTION_TEXT, AT(settings.spill_folder), "/var/tmp"},
+    {"state.shards", OPTION_INTEGER, AT(settings.state.shard_count), .min = "1", .max = "128"},
+    {SETTING_CACHE_SIZE, OPTION_SIZE, AT(settings.state.cache_bytes)},
+    {"execution.close-windows-at-end", OPTION_BOOLEAN, AT(settings.state.closes_at_end), "true"},
     {"parallelism.default", OPTION_INTEGER, AT(settings.parallelism), .min = "1"},
     {SETTING_JOB_NAME, OPTION_TEXT, AT(settings.job_name)},
     {"table.exec.source.idle-timeout", OPTION_DURATION, AT(settings.idle_timeout_ms), "0"},
@@ -157,6 +161,10 @@ static bool resolve(RawSettings *raw, Arena *arena, Error *err) {
     if (!check_name(SETTING_WAP_ID, settings->wap_id, err) ||
         !check_name(SETTING_WAP_BRANCH, settings->wap_branch, err))
         return false;
+
+    if (settings->state.shard_count & (settings->state.shard_count - 1))
+        return error_set(err, ERR_SQL, "'state.shards' must be a power of two");
+    if (!properties_find(&settings->values, SETTING_CACHE_SIZE)) settings->state.cache_bytes = -1;
 
     settings->time_zone = strcasecmp(raw->time_zone, "default") == 0
                               ? time_zone_system()

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/marker.h"
+#include "runtime/job.h"
 #include "session/restart.h"
 #include "sql/stream/plan_stream.h"
 #include "storage/settings.h"
@@ -35,6 +36,7 @@ typedef struct Settings {
     ObjectName dead_letter; // Zeroed if not set.
     RollbackChoice after_rollback;
     const char *wap_id, *wap_branch;
+    StateSettings state;
     RestartStrategy restart;
     StorageSettings storage;
     Properties upkeep; // Those of `values` that are about the upkeep of tables.

@@ -42,14 +42,19 @@ struct Merge {
 static bool read_block(const RunStore *store, Cursor *cursor, Error *err) {
     cursor->record = NULL;
     cursor->word = UINT64_MAX;
-    if (cursor->next_block == cursor->run->blocks.count) return true;
-
-    SpillBlock block = cursor->run->blocks.items[cursor->next_block++];
-    if (!stop_check(store->stop, err) || !spill_read(store->file, block, cursor->block, err))
-        return false;
-    spill_discard(store->file, block);
-    cursor->record = cursor->block;
-    cursor->end = cursor->block + block.bytes;
+    const Run *run = cursor->run;
+    size_t number = cursor->next_block++;
+    Bytes records = number == run->blocks.count ? run->rest : (Bytes){0};
+    if (number < run->blocks.count) {
+        SpillBlock block = run->blocks.items[number];
+        if (!stop_check(store->stop, err) || !spill_read(store->file, block, cursor->block, err))
+            return false;
+        spill_discard(store->file, block);
+        records = (Bytes){cursor->block, block.bytes};
+    }
+    if (records.length == 0) return true;
+    cursor->record = records.data;
+    cursor->end = records.data + records.length;
     cursor->word = record_word(cursor->record, 0);
     return true;
 }

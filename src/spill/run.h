@@ -18,6 +18,7 @@ typedef struct RunStore {
 typedef struct Run {
     SpillBlocks blocks;
     size_t largest_block_bytes;
+    Bytes rest; // Records after those, which are still in memory. Borrowed.
 } Run;
 
 // Starts with `store`, `run` and `block.budget` set. Its owner deinitialises `block`.

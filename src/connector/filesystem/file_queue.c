@@ -9,7 +9,11 @@
 #include <inttypes.h>
 #include <pthread.h>
 
-enum { OPEN_FILES_MAX = 128, OBJECTS_AHEAD = 16 };
+enum {
+    OPEN_FILES_MAX = 128,
+    OBJECTS_AHEAD = 16,
+    SEQUENTIAL_FILES_MAX = 16, // Each has buffers, so no more are opened just to learn their time.
+};
 
 typedef struct QueuedFile {
     ListedFile listed;
@@ -20,8 +24,9 @@ typedef struct QueuedFile {
     uint64_t claimed_bytes, stored_bytes;
     bool busy; // A worker is decompressing or fetching it, outside the queue's lock.
     bool any_claimed;
-    ChunkStatus status; // CHUNK_READY while there is more to claim.
-    Error *failure;     // Reported when the step ends, and the line's number is known.
+    int64_t watermark_us; // As of the last step, once it is open.
+    ChunkStatus status;   // CHUNK_READY while there is more to claim.
+    Error *failure;       // Reported when the step ends, and the line's number is known.
 } QueuedFile;
 
 typedef struct SliceRecord {
@@ -41,6 +46,7 @@ struct FileQueue {
     LIST(QueuedFile) files;
     size_t first_open, first_unclaimed; // Files before these are closed, and claimed to their end.
     size_t first_untouched;
+    bool by_time; // The file that is furthest behind goes first.
     int64_t listed_at_ms;
 
     pthread_mutex_t lock;
@@ -257,7 +263,22 @@ static void record_claim(FileQueue *queue, QueuedFile *file, FileSlice *slice) {
     LIST_PUSH(&queue->slices, (SliceRecord){file});
 }
 
-// The first file that has more to claim and is not busy. Waits while all that have more are busy.
+// A file that has not been opened may be further behind than any, so each is tried once.
+static QueuedFile *choose_free_file(const FileQueue *queue, size_t end) {
+    QueuedFile *chosen = NULL;
+    size_t sequential = 0;
+    for (size_t i = queue->first_unclaimed; i < end; i++) {
+        QueuedFile *file = &queue->files.items[i];
+        sequential += file->busy || (file->reader && line_reader_is_sequential(file->reader));
+        if (file->busy || file->status != CHUNK_READY) continue;
+        if (!queue->by_time) return file;
+        if (!file->any_claimed) return chosen && sequential >= SEQUENTIAL_FILES_MAX ? chosen : file;
+        if (!chosen || file->watermark_us < chosen->watermark_us) chosen = file;
+    }
+    return chosen;
+}
+
+// A file that has more to claim and is not busy. Waits while all that have more are busy.
 static QueuedFile *next_free_file(FileQueue *queue) {
     for (;;) {
         QueuedFile *files = queue->files.items;
@@ -270,10 +291,10 @@ static QueuedFile *next_free_file(FileQueue *queue) {
         size_t end = MIN(queue->files.count, queue->first_open + OPEN_FILES_MAX);
         if (queue->first_unclaimed >= end) return NULL;
         if (queue->input->in_order) end = queue->first_unclaimed + 1;
-        for (size_t i = queue->first_unclaimed; i < end; i++) {
-            if (files[i].busy || files[i].status != CHUNK_READY) continue;
-            queue->first_untouched = MAX(queue->first_untouched, i + 1);
-            return &files[i];
+        QueuedFile *file = choose_free_file(queue, end);
+        if (file) {
+            queue->first_untouched = MAX(queue->first_untouched, (size_t)(file - files) + 1);
+            return file;
         }
         pthread_cond_wait(&queue->file_free, &queue->lock);
     }
@@ -386,6 +407,14 @@ void file_queue_list_splits(const FileQueue *queue, SplitList *splits, Arena *ar
         if (queue->files.items[i].status == CHUNK_READY)
             ARENA_PUSH(arena, splits,
                        (Split){queue->files.items[i].listed.inode, .has_input = true});
+}
+
+void file_queue_favour_behind(FileQueue *queue, const SplitList *splits) {
+    queue->by_time = true;
+    const Split *split = splits->items;
+    for (size_t i = queue->first_unclaimed; i < queue->first_untouched; i++)
+        if (queue->files.items[i].status == CHUNK_READY)
+            queue->files.items[i].watermark_us = split++->watermark_us;
 }
 
 SourceProgress file_queue_progress(const FileQueue *queue) {

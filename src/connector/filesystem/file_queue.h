@@ -30,4 +30,5 @@ const char *file_queue_place(const FileQueue *queue, uint64_t sequence, uint64_t
                              Arena *arena);
 json_t *file_queue_position(const FileQueue *queue, size_t cursor);
 void file_queue_list_splits(const FileQueue *queue, SplitList *splits, Arena *arena);
+void file_queue_favour_behind(FileQueue *queue, const SplitList *splits); // As just listed.
 SourceProgress file_queue_progress(const FileQueue *queue);

@@ -52,6 +52,10 @@ static void files_list_splits(Source *source, SplitList *splits, Arena *arena) {
     file_queue_list_splits(((FileSource *)source)->queue, splits, arena);
 }
 
+static void files_favour_behind(Source *source, const SplitList *splits) {
+    file_queue_favour_behind(((FileSource *)source)->queue, splits);
+}
+
 static bool files_finish_step(Source *source, Error *err) {
     return file_queue_finish_step(((FileSource *)source)->queue, err);
 }
@@ -85,6 +89,7 @@ static Source *files_create(const ConnectorRequest *request, Error *err) {
         .origin = files_origin,
         .split_of = files_split_of,
         .list_splits = files_list_splits,
+        .favour_behind = files_favour_behind,
         .finish_step = files_finish_step,
         .place = files_place,
         .position = files_position,

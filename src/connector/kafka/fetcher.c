@@ -136,6 +136,13 @@ bool fetcher_start(Fetcher *fetcher, Error *err) {
     return ok;
 }
 
+bool fetcher_is_behind(const Fetcher *fetcher, const Topic *topic, const Partition *partition) {
+    int64_t low, high = -1; // As of the last fetch, and negative before the first.
+    rd_kafka_get_watermark_offsets(fetcher->client->handle, topic->name, partition->id, &low,
+                                   &high);
+    return high < 0 || high > partition->next;
+}
+
 void fetcher_end_partition(Fetcher *fetcher, Topic *topic, int32_t id) {
     pthread_mutex_lock(&fetcher->assignment->lock);
     Partition *partition = &topic->partitions.items[id];

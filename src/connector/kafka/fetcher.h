@@ -26,5 +26,7 @@ bool fetcher_start(Fetcher *fetcher, Error *err);
 // Moves the assignment past the messages that it puts in `slice`. Waits a few milliseconds.
 bool fetcher_claim(Fetcher *fetcher, MessageSlice *slice, ReadResult *result, Error *err);
 void message_slice_release(MessageSlice *slice);
+// Whether the broker has, or may have, records past those claimed. The caller holds the lock.
+bool fetcher_is_behind(const Fetcher *fetcher, const Topic *topic, const Partition *partition);
 // Reads no more of a partition.
 void fetcher_end_partition(Fetcher *fetcher, Topic *topic, int32_t id);

@@ -96,15 +96,17 @@ static uint64_t kafka_split_of(Source *source, int worker, uint32_t record) {
 }
 
 static void kafka_list_splits(Source *source, SplitList *splits, Arena *arena) {
-    Assignment *assignment = &((KafkaSource *)source)->assignment;
+    KafkaSource *kafka = (KafkaSource *)source;
+    Assignment *assignment = &kafka->assignment;
     pthread_mutex_lock(&assignment->lock);
     for (size_t i = 0; i < assignment->topics.count; i++) {
         const Topic *topic = assignment->topics.items[i];
         for (size_t id = 0; id < topic->partitions.count; id++) {
             const Partition *partition = &topic->partitions.items[id];
-            if (partition->next < partition->end)
-                ARENA_PUSH(arena, splits,
-                           (Split){split_id(topic->name, partition->id), !source->endless});
+            if (partition->next >= partition->end) continue;
+            bool has_input =
+                !source->endless || fetcher_is_behind(kafka->fetcher, topic, partition);
+            ARENA_PUSH(arena, splits, (Split){split_id(topic->name, partition->id), has_input});
         }
     }
     pthread_mutex_unlock(&assignment->lock);

@@ -5,7 +5,7 @@
 
 static void now_kernel(Call *call) {
     Scope *scope = call->scope;
-    if (!scope->now_us) scope->now_us = time_truncate(clock_wall_us(), MICROS_PER_MILLI);
+    if (!scope->now_us) scope->now_us = time_truncate(clock_steady_us(), MICROS_PER_MILLI);
     int64_t *out = call_output(call);
     for (uint32_t row = 0; row < call->count; row++)
         out[row] = scope->now_us;

@@ -9,11 +9,9 @@
 
 #include "column/packed_rows.h"
 #include "expr/evaluator.h"
+#include "operator/stream_time.h"
 #include "sql/stream/keyed_plan.h"
 #include "state/time_queue.h"
-
-#define TIME_NONE INT64_MIN
-#define TIME_END (INT64_MAX - 1) // The watermark once the input has ended.
 
 enum { KEYED_TABLES_MAX = 8 };
 
@@ -41,6 +39,7 @@ typedef struct Keyed {
     // Where inputs wait: with this call, every waiting row up to this time has been pushed.
     int64_t complete_us;
     int64_t now_ms; // By the wall clock.
+    struct KeyedShard *shard;
 } Keyed;
 
 typedef struct KeyedType {
