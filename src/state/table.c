@@ -5,8 +5,6 @@
 enum { EXPIRY_ROUNDS = 4, EXPIRY_PAUSE_MS_MIN = 100 }; // Rounds in the length of a TTL.
 #define LOOSE_BYTES_MAX (4 * MIB)
 
-_Static_assert((int)JOURNAL_VISIT_RECORDS_MAX <= (int)ENTRY_BATCH_KEYS, "replayed as one batch");
-
 static Entry *entry_of(StateEntry *seen) {
     return (Entry *)seen;
 }
@@ -266,6 +264,7 @@ void state_table_read(StateTable *table, Bytes key, Buffer *out) {
 }
 
 bool table_replay(StateTable *table, const JournalRecord *records, size_t count) {
+    ASSERT(count > 0 && count <= ENTRY_BATCH_KEYS);
     Bytes keys[ENTRY_BATCH_KEYS];
     StoredValue values[ENTRY_BATCH_KEYS];
     for (size_t i = 0; i < count; i++) {
