@@ -47,6 +47,22 @@ bool command_check(const Flags *flags, uint64_t *rejected_count, Error *err) {
     return ok;
 }
 
+bool command_savepoint(const Flags *flags, uint64_t *rejected_count, Error *err) {
+    size_t count = flags->operands.count;
+    if (count < 1 || count > 2)
+        return error_set(err, ERR_USAGE, "name the job's SQL file, and then a folder");
+    SavepointRequest request = {count == 2 ? flags->operands.items[1] : NULL, flags->stop};
+    Flags of_script = *flags;
+    of_script.operands.count = 1;
+
+    Script script = {0};
+    bool ok = load_script(&script, &of_script, err);
+    SessionOptions options = command_start_work(flags);
+    ok = ok && script_take_savepoint(&script, &options, &request, err);
+    script_deinit(&script);
+    return ok;
+}
+
 bool command_ingest(const Flags *flags, uint64_t *rejected_count, Error *err) {
     const char *standard_input = "-";
     IngestRequest request = flags->ingest;

@@ -9,6 +9,7 @@ typedef enum Command {
     COMMAND_INGEST = 4,
     COMMAND_SQL = 8,
     COMMAND_MAINTAIN = 16,
+    COMMAND_SAVEPOINT = 32,
 } Command;
 
 typedef struct MaintainFlags {
@@ -23,7 +24,7 @@ typedef struct Flags {
     NameList operands, init_files, statements;
     Properties settings;
     IngestRequest ingest; // But for `inputs` and `watch`.
-    bool watch, print_sql;
+    bool watch, print_sql, stop;
     MaintainFlags maintain;
 } Flags;
 

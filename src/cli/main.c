@@ -30,6 +30,11 @@ static const CommandRow commands[] = {
      "Drops rows past their lifetime, compacts, merges manifests, expires snapshots and\n"
      "removes orphans, whoever writes the table. With no name: the whole current catalog.\n",
      command_maintain},
+    {COMMAND_SAVEPOINT, "savepoint", "SCRIPT.sql [FOLDER]",
+     "copy a job's state, to start from later",
+     "A running job first commits what it has read. Prints the savepoint's place, which\n"
+     "is in FOLDER. To start from it: SET 'execution.state-recovery.path' = 'PLACE'.\n",
+     command_savepoint},
 };
 
 static void print_overview(FILE *stream) {

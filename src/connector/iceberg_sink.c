@@ -253,6 +253,14 @@ static bool iceberg_commit(Sink *base, const SinkCommit *request, Error *err) {
     return ok;
 }
 
+static bool iceberg_check(Sink *base, const json_t *pending, Error *err) {
+    Arena arena = {0};
+    PendingFiles files;
+    bool ok = pending_from_json(pending, &arena, &files, err) && pending_check_files(&files, err);
+    arena_deinit(&arena);
+    return ok;
+}
+
 static void iceberg_finish(Sink *base, UpkeepStats *stats) {
     IcebergSink *sink = sink_of(base);
     if (sink->upkeep) job_upkeep_finish(sink->upkeep, stats);
@@ -282,8 +290,9 @@ static void iceberg_destroy(Sink *base) {
 }
 
 Sink *iceberg_sink_create(const IcebergSinkRequest *request, Error *err) {
-    static const SinkType type = {iceberg_open,    iceberg_write,   iceberg_prepare, iceberg_commit,
-                                  iceberg_discard, iceberg_destroy, iceberg_finish};
+    static const SinkType type = {iceberg_open,   iceberg_write,         iceberg_prepare,
+                                  iceberg_commit, iceberg_discard,       iceberg_destroy,
+                                  iceberg_finish, .check = iceberg_check};
     WriteHints hints;
     if (!write_hints_read(request->hints, request->arena, &hints, err)) return NULL;
 

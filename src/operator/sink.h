@@ -63,4 +63,11 @@ typedef struct SinkType {
     void (*destroy)(Sink *sink); // Removes what was written but not prepared.
     // After the last commit: ends what the sink does in the background, and adds to `stats`.
     void (*finish)(Sink *sink, UpkeepStats *stats);
+
+    // A job with state cannot read an epoch again, and calls these two if the sink has them.
+    // On the commit thread: writes to `url` what `prepare` left in memory, and notes that in
+    // `pending`. The runtime removes the file.
+    bool (*persist)(Sink *sink, const char *url, json_t *pending, Error *err);
+    // Fails as the commit of a restored `pending` would, if its files are gone. Changes nothing.
+    bool (*check)(Sink *sink, const json_t *pending, Error *err);
 } SinkType;

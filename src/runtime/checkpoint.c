@@ -1,7 +1,8 @@
 // checkpoint.c: checkpoint-<epoch>.json holds two lines, a header and a body.
 //   {"version": 1, "checksum": <XXH3 of the body>}
 //   {"epoch", "sinks": [{"name", "identity", "dead-letter", "previous": {"epoch", "id"},
-//                        "next": {"epoch", "id"}, "positions", "pending"}]}
+//                        "next": {"epoch", "id"}, "positions", "pending"}],
+//    "state"}
 #include "runtime/checkpoint.h"
 
 #include "base/hash.h"
@@ -24,8 +25,15 @@ void checkpoint_deinit(Checkpoint *checkpoint) {
         marker_deinit(&checkpoint->sinks.items[i].next);
         json_decref(checkpoint->sinks.items[i].pending);
     }
+    json_decref(checkpoint->state);
     arena_deinit(&checkpoint->arena);
     *checkpoint = (Checkpoint){0};
+}
+
+const SinkCheckpoint *checkpoint_find_sink(const Checkpoint *checkpoint, const char *name) {
+    for (size_t i = 0; i < checkpoint->sinks.count; i++)
+        if (strcmp(checkpoint->sinks.items[i].name, name) == 0) return &checkpoint->sinks.items[i];
+    return NULL;
 }
 
 static char *encode_body(const Checkpoint *checkpoint) {
@@ -41,7 +49,8 @@ static char *encode_body(const Checkpoint *checkpoint) {
         ASSERT(entry);
         json_array_append_new(sinks, entry);
     }
-    json_t *body = json_pack("{s:I, s:o}", "epoch", (json_int_t)checkpoint->epoch, "sinks", sinks);
+    json_t *body = json_pack("{s:I, s:o, s:O*}", "epoch", (json_int_t)checkpoint->epoch, "sinks",
+                             sinks, "state", checkpoint->state);
     char *text = json_dumps(body, JSON_COMPACT);
     ASSERT(text);
     json_decref(body);
@@ -87,25 +96,11 @@ static bool decode_sink(json_t *entry, Checkpoint *checkpoint) {
     return true;
 }
 
-static bool header_matches(Bytes header, Bytes body) {
-    json_t *object = json_loadb(header.data, header.length, 0, NULL);
-    bool matches =
-        json_integer_value(json_object_get(object, "version")) == CHECKPOINT_VERSION &&
-        (uint64_t)json_integer_value(json_object_get(object, "checksum")) == hash_bytes(body, 0);
-    json_decref(object);
-    return matches;
-}
-
-static bool decode(Bytes contents, Checkpoint *checkpoint) {
-    const char *line_break = memchr(contents.data, '\n', contents.length);
-    if (!line_break) return false;
-    Bytes header = {contents.data, (size_t)(line_break - contents.data)};
-    Bytes body = {line_break + 1, contents.length - header.length - 1};
-    if (!header_matches(header, body)) return false;
-
+static bool decode_body(Bytes body, Checkpoint *checkpoint) {
     json_t *object = json_loadb(body.data, body.length, JSON_ALLOW_NUL, NULL);
     const json_t *sinks = json_object_get(object, "sinks");
     checkpoint->epoch = json_integer_value(json_object_get(object, "epoch"));
+    checkpoint->state = json_incref(json_object_get(object, "state"));
     bool ok = json_is_array(sinks);
     for (size_t i = 0; ok && i < json_array_size(sinks); i++)
         ok = decode_sink(json_array_get(sinks, i), checkpoint);
@@ -113,12 +108,26 @@ static bool decode(Bytes contents, Checkpoint *checkpoint) {
     return ok;
 }
 
+static bool decode(const char *path, Bytes contents, Checkpoint *checkpoint, Error *err) {
+    const char *line_break = memchr(contents.data, '\n', contents.length);
+    size_t header_bytes = line_break ? (size_t)(line_break + 1 - contents.data) : 0;
+    json_t *header = json_loadb(contents.data, header_bytes, 0, NULL);
+    json_int_t version = json_integer_value(json_object_get(header, "version"));
+    uint64_t checksum = (uint64_t)json_integer_value(json_object_get(header, "checksum"));
+    json_decref(header);
+    if (version > CHECKPOINT_VERSION)
+        return error_set(err, ERR_INPUT, "the checkpoint \"%s\" comes from a newer calve", path);
+
+    Bytes body = {contents.data + header_bytes, contents.length - header_bytes};
+    return (version == CHECKPOINT_VERSION && checksum == hash_bytes(body, 0) &&
+            decode_body(body, checkpoint)) ||
+           error_set(err, ERR_INPUT, "the checkpoint \"%s\" is damaged", path);
+}
+
 static bool load(const char *path, Checkpoint *checkpoint, Error *err) {
     Buffer contents = {0};
     bool ok = storage_read(path, &contents, err) &&
-              (decode(buffer_bytes(&contents), checkpoint) ||
-               error_set(err, ERR_INPUT,
-                         "the checkpoint \"%s\" is damaged, or comes from a newer calve", path));
+              decode(path, buffer_bytes(&contents), checkpoint, err);
     buffer_deinit(&contents);
     return ok;
 }

@@ -1,6 +1,6 @@
 // checkpoint.h: the record of one epoch: what each sink is about to commit, and how far it has
-// come. Publishing is create-only, so of two copies of a job only one gets to commit an epoch
-// (invariant 6).
+// come, and where its state is. Publishing is create-only, so of two copies of a job only one gets
+// to commit an epoch (invariant 6).
 #pragma once
 
 #include "base/arena.h"
@@ -16,16 +16,18 @@ typedef struct SinkCheckpoint {
     json_t *pending; // Or NULL.
 } SinkCheckpoint;
 
-// Starts zeroed. Owns the JSON values of its sinks.
+// Starts zeroed. Owns its JSON values, and those of its sinks.
 typedef struct Checkpoint {
     Arena arena;
     int64_t epoch;
     LIST(SinkCheckpoint) sinks;
+    json_t *state; // As saved/state_record.h has it, or NULL.
 } Checkpoint;
 
 typedef LIST(int64_t) EpochList;
 
 void checkpoint_deinit(Checkpoint *checkpoint);
+const SinkCheckpoint *checkpoint_find_sink(const Checkpoint *checkpoint, const char *name);
 
 bool checkpoint_publish(const char *folder, const Checkpoint *checkpoint,
                         Error *err); // Or ERR_EXISTS.

@@ -1,8 +1,8 @@
 #include "runtime/epochs.h"
 
 #include "base/fault.h"
-#include "base/hash.h"
 #include "runtime/checkpoint.h"
+#include "runtime/flow_state.h"
 #include "runtime/positions.h"
 #include "runtime/recovery.h"
 
@@ -18,6 +18,7 @@ struct Epochs {
     const char *folder; // Of the checkpoints. NULL if no run will come back to them.
     int64_t last_epoch;
     bool any_cut;
+    Keeper *keeper; // Or NULL.
 
     // The epoch being committed, with an entry for each target. It belongs to the thread until
     // then.
@@ -33,33 +34,28 @@ static bool has_nothing_to_commit(const Graph *graph) {
     return graph->spec->mode == JOB_QUERY && !graph->dead_letter;
 }
 
-// Each statement of a script has checkpoints of its own, and is known by what it reads and writes.
-static const char *checkpoint_folder(Graph *graph) {
-    if (graph->spec->transient || has_nothing_to_commit(graph)) return NULL;
-    uint64_t statement = graph->spec->mode;
-    for (size_t i = 0; i < graph->targets.count; i++) {
-        const Target *target = &graph->targets.items[i];
-        uint64_t marker = hash_bytes(bytes_of(target->name), hash_bytes(bytes_of(target->job), 0));
-        for (size_t feed = 0; feed < target->feeds.count; feed++)
-            statement += hash_bytes(bytes_of(target->feeds.items[feed].reading.key), marker);
-    }
-    return arena_printf(&graph->arena, "%s/checkpoints/%016" PRIx64, graph->spec->checkpoint_root,
-                        statement);
-}
-
-Epochs *epochs_create(Graph *graph, Error *err) {
+Epochs *epochs_create(Flow *flow, Error *err) {
     Epochs *epochs = NEW(Epochs);
-    epochs->graph = graph;
-    epochs->folder = checkpoint_folder(graph);
-    if (recover(graph, epochs->folder, &epochs->last_epoch, err)) return epochs;
-    free(epochs);
-    return NULL;
+    Graph *graph = epochs->graph = flow->graph;
+    if (graph->spec->mode == JOB_STREAMING && flow_has_state(flow)) {
+        epochs->keeper = ARENA_NEW(&graph->arena, Keeper);
+        epochs->keeper->flow = flow;
+    }
+    Recovered recovered = {0};
+    if (!recover(flow, epochs->keeper, &recovered, err)) {
+        epochs_destroy(epochs);
+        return NULL;
+    }
+    epochs->folder = recovered.folder;
+    epochs->last_epoch = recovered.last_epoch;
+    return epochs;
 }
 
 void epochs_destroy(Epochs *epochs) {
     if (!epochs) return;
     if (epochs->committing) pthread_join(epochs->thread, NULL);
     checkpoint_deinit(&epochs->checkpoint);
+    if (epochs->keeper) keeper_deinit(epochs->keeper);
     free(epochs);
 }
 
@@ -69,29 +65,52 @@ static void discard_files(const Epochs *epochs) {
         const json_t *pending = epochs->checkpoint.sinks.items[i].pending;
         if (pending) sink->type->discard(sink, pending);
     }
+    if (epochs->keeper) keeper_discard(epochs->keeper, &epochs->checkpoint);
 }
 
 // The commit thread.
 
-static bool publish(const Epochs *epochs, Error *err) {
+static bool report_other_copy(const Epochs *epochs, int64_t its_epoch, Error *err) {
+    error_set(err, ERR_CONFLICT, "another copy of the job \"%s\" is running",
+              epochs->graph->spec->name);
+    error_detail(err,
+                 "it published checkpoint %" PRId64 " first, so this copy commits nothing more",
+                 its_epoch);
+    return error_hint(err, "Run one copy, or give each job its own --name.");
+}
+
+// A copy that slept through several checkpoints finds its number free again. No sink need stop it,
+// since an epoch may move the state alone, and it would go on to remove the other's files.
+static bool check_newest(const Epochs *epochs, Error *err) {
+    Arena arena = {0};
+    EpochList listed = {0};
+    bool ok = checkpoint_list(epochs->folder, &arena, &listed, err);
+    int64_t newest = listed.count > 0 ? listed.items[listed.count - 1] : 0;
+    arena_deinit(&arena);
+    return ok && (newest <= epochs->checkpoint.epoch || report_other_copy(epochs, newest, err));
+}
+
+static bool publish(Epochs *epochs, Error *err) {
     int64_t epoch = epochs->checkpoint.epoch;
     if (!epochs->folder) return true;
+    if (epochs->keeper && !keeper_store(epochs->keeper, &epochs->checkpoint, err)) {
+        discard_files(epochs);
+        return false;
+    }
     if (checkpoint_publish(epochs->folder, &epochs->checkpoint, err))
-        return fault_point("checkpoint.published", err);
+        return fault_point("checkpoint.published", err) &&
+               (!epochs->keeper || check_newest(epochs, err));
 
     // A write whose outcome is unknown may yet arrive, even though it is not there now.
     if (err->kind == ERR_EXISTS ||
         (err->kind != ERR_OUTCOME_UNKNOWN && checkpoint_is_absent(epochs->folder, epoch)))
         discard_files(epochs);
-    if (err->kind != ERR_EXISTS) return error_context(err, "publishing checkpoint %" PRId64, epoch);
-    error_set(err, ERR_CONFLICT, "another copy of the job \"%s\" is running",
-              epochs->graph->spec->name);
-    error_detail(
-        err, "it published checkpoint %" PRId64 " first, so this copy commits nothing more", epoch);
-    return error_hint(err, "Run one copy, or give each job its own --name.");
+    if (err->kind == ERR_EXISTS) return report_other_copy(epochs, epoch, err);
+    return error_context(err, "publishing checkpoint %" PRId64, epoch);
 }
 
 static bool commit_sinks(const Epochs *epochs, Error *err) {
+    bool any_landed = false;
     for (size_t i = 0; i < epochs->checkpoint.sinks.count; i++) {
         const SinkCheckpoint *entry = &epochs->checkpoint.sinks.items[i];
         Sink *sink = epochs->graph->targets.items[i].sink;
@@ -99,22 +118,28 @@ static bool commit_sinks(const Epochs *epochs, Error *err) {
         if (!sink->type->commit(sink, &(SinkCommit){&entry->previous, &entry->next, entry->pending},
                                 err)) {
             // This checkpoint can never be completed, and must not stand in the winner's way.
-            if (err->kind == ERR_CONFLICT && epochs->folder)
+            // But its state stays, if a sink has rows that go with no other.
+            if (err->kind == ERR_CONFLICT && epochs->folder && !(epochs->keeper && any_landed))
                 checkpoint_remove(epochs->folder, epochs->checkpoint.epoch);
             return error_context(err, "committing to %s", entry->name);
         }
+        any_landed |= !entry->is_dead_letter;
         if (!fault_point("epoch.sink_committed", err)) return false;
     }
     return true;
+}
+
+static bool remove_older(const Epochs *epochs, Error *err) {
+    if (epochs->keeper) return keeper_complete(epochs->keeper, &epochs->checkpoint, err);
+    return !epochs->folder ||
+           checkpoint_remove_before(epochs->folder, epochs->checkpoint.epoch, err);
 }
 
 static void *commit_epoch(void *argument) {
     Epochs *epochs = argument;
     Error *err = &epochs->failure;
     epochs->succeeded = publish(epochs, err) && commit_sinks(epochs, err) &&
-                        (!epochs->folder ||
-                         checkpoint_remove_before(epochs->folder, epochs->checkpoint.epoch, err)) &&
-                        fault_point("epoch.committed", err);
+                        remove_older(epochs, err) && fault_point("epoch.committed", err);
     epochs->finished = true;
     return NULL;
 }
@@ -176,14 +201,29 @@ static bool marker_is_due(const Epochs *epochs, const Target *target, bool last)
     return target->marker.epoch > 0 && (overdue || (spec->fresh && !epochs->any_cut));
 }
 
-// Fills in one sink's new marker. Tells whether its entry says anything new.
-static bool mark_sink(Epochs *epochs, Target *target, SinkCheckpoint *entry, bool last) {
-    bool moved = target->spec && !json_equal(entry->next.positions, target->positions);
+// Whether the sink's entry would say anything new.
+static bool has_news(const Epochs *epochs, const Target *target, const SinkCheckpoint *entry,
+                     bool last) {
+    return entry->pending || marker_is_due(epochs, target, last) ||
+           (target->spec && !json_equal(entry->next.positions, target->positions));
+}
+
+static bool any_news(const Epochs *epochs, bool last) {
+    const Graph *graph = epochs->graph;
+    const SinkCheckpoint *entries = epochs->checkpoint.sinks.items;
+    if (graph->spec->mode == JOB_QUERY) return entries[0].pending;
+    for (size_t i = 0; i < graph->targets.count; i++)
+        if (has_news(epochs, &graph->targets.items[i], &entries[i], last)) return true;
+    return epochs->keeper && keeper_has_news(epochs->keeper);
+}
+
+// Fills in one sink's new marker.
+static void mark_sink(Epochs *epochs, Target *target, SinkCheckpoint *entry, bool last) {
     json_decref(entry->next.positions);
     entry->next.positions = json_incref(target->positions);
     if (!entry->pending && !marker_is_due(epochs, target, last)) {
         target->epochs_unmarked++;
-        return moved;
+        return;
     }
 
     entry->next.epoch = epochs->checkpoint.epoch;
@@ -192,7 +232,6 @@ static bool mark_sink(Epochs *epochs, Target *target, SinkCheckpoint *entry, boo
     target->marker = entry->next;
     json_incref(target->marker.positions);
     target->epochs_unmarked = 0;
-    return true;
 }
 
 static bool confirm_inputs(const Graph *graph, Error *err) {
@@ -215,15 +254,19 @@ bool epochs_cut(Epochs *epochs, bool last, Error *err) {
     }
 
     positions_advance(graph);
-    bool any_news = false;
+    if (epochs->keeper) keeper_stamp(epochs->keeper);
+    bool is_due = any_news(epochs, last);
+    if (is_due && epochs->keeper) keeper_stamp_anew(epochs->keeper, epochs->checkpoint.epoch);
     for (size_t i = 0; i < graph->targets.count; i++)
-        any_news |=
-            mark_sink(epochs, &graph->targets.items[i], &epochs->checkpoint.sinks.items[i], last);
-    if (!any_news ||
-        (graph->spec->mode == JOB_QUERY && !epochs->checkpoint.sinks.items[0].pending)) {
+        mark_sink(epochs, &graph->targets.items[i], &epochs->checkpoint.sinks.items[i], last);
+    if (!is_due) {
         checkpoint_deinit(&epochs->checkpoint);
         positions_report(graph);
         return true;
+    }
+    if (epochs->keeper && !keeper_cut(epochs->keeper, &epochs->checkpoint, err)) {
+        discard_files(epochs);
+        return false;
     }
 
     epochs->last_epoch++;

@@ -4,6 +4,7 @@
 #include "runtime/epochs.h"
 #include "runtime/flow_state.h"
 #include "runtime/positions.h"
+#include "runtime/saved/control.h"
 #include "runtime/step.h"
 
 enum {
@@ -85,7 +86,7 @@ static bool come_to_rest(Job *job, Error *err) {
 
 static bool start(Job *job, Error *err) {
     flow_init(&job->flow, &job->graph);
-    job->epochs = epochs_create(&job->graph, err);
+    job->epochs = epochs_create(&job->flow, err);
     if (!job->epochs) return false;
     if (!job->flow.state && flow_has_state(&job->flow)) flow_open_state(&job->flow, 0);
     if (!positions_assign_cursors(&job->graph, err) || !open_inputs(&job->flow, err) ||
@@ -116,6 +117,16 @@ static bool cut_if_due(Job *job, Error *err) {
     return ok;
 }
 
+static bool cut_if_asked(Job *job, Error *err) {
+    const JobSpec *spec = job->graph.spec;
+    if (!spec->control || !control_wants_cut(spec->control, spec->stop)) return true;
+    if (!come_to_rest(job, err) || !epochs_cut(job->epochs, true, err) ||
+        !epochs_settle(job->epochs, true, err))
+        return false;
+    control_answer(spec->control);
+    return true;
+}
+
 static bool run_steps(Job *job, Error *err) {
     const JobSpec *spec = job->graph.spec;
     while (!*spec->stop && !has_run_dry(job)) {
@@ -125,7 +136,7 @@ static bool run_steps(Job *job, Error *err) {
         if (!take_step(job, &quiet, err)) return false;
         if (has_run_dry(job)) break;
 
-        if (!cut_if_due(job, err)) return false;
+        if (!cut_if_asked(job, err) || !cut_if_due(job, err)) return false;
         bool has_backlog = done_before < progress->done && progress->done < progress->total;
         if (quiet && !has_backlog) clock_sleep_ms(QUIET_PAUSE_MS);
     }
@@ -165,8 +176,8 @@ bool job_run(const JobSpec *spec, JobStats *stats, Error *err) {
 
     stepper_destroy(job.stepper);
     if (ok && spec->analysis) flow_explain(&job.flow, spec->analysis);
+    epochs_destroy(job.epochs); // Its thread may be reading the state's files.
     flow_deinit(&job.flow);
-    epochs_destroy(job.epochs);
     graph_deinit(&job.graph);
     stats->elapsed_ms = clock_monotonic_ms() - job.started_ms;
     return ok;

@@ -52,6 +52,11 @@ typedef struct StateSettings {
     bool closes_at_end;  // The end of bounded input closes all windows.
 } StateSettings;
 
+typedef struct SavepointSettings {
+    const char *url;     // To start from, or NULL.
+    bool despite_tables; // Even if they are not where it left them.
+} SavepointSettings;
+
 typedef struct JobStats {
     uint64_t rows_read, rows_written;
     uint64_t rejected; // Failed records, which are in the dead-letter table.
@@ -74,7 +79,9 @@ typedef struct JobSpec {
     const char *checkpoint_root; // The job's own folder. Made when first needed.
     const char *spill_folder, *state_folder;
     StateSettings state;
-    const Properties *upkeep; // What SET asks of the upkeep of the tables.
+    SavepointSettings savepoint;
+    struct JobControl *control; // Of a streaming job that has state. Else NULL.
+    const Properties *upkeep;   // What SET asks of the upkeep of the tables.
 
     const JobSource *sources;
     size_t source_count;

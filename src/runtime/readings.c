@@ -53,7 +53,7 @@ void readings_add(Readings *readings, const TargetInsert *insert, Arena *arena) 
 }
 
 json_t *reading_store(const Reading *reading, json_t *position) {
-    return json_pack("{s:s, s:I, s:I, s:o}", "connector", reading->connector, "options",
+    return json_pack("{s:s, s:I, s:I, s:o*}", "connector", reading->connector, "options",
                      (json_int_t)reading->options_hash, "query", (json_int_t)reading->query_hash,
                      "position", position);
 }

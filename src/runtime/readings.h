@@ -17,7 +17,7 @@ typedef LIST(Reading) Readings; // In an arena.
 // Adds one for each of the INSERT's inputs, and then one for its VALUES if it has any.
 void readings_add(Readings *readings, const TargetInsert *insert, Arena *arena);
 
-// What is stored under the reading's key. Takes `position`.
+// What is stored under the reading's key. Takes `position`, which may be NULL.
 json_t *reading_store(const Reading *reading, json_t *position);
 bool reading_has_same_query(const Reading *reading, const json_t *stored);
 

@@ -1,52 +1,19 @@
 #include "runtime/recovery.h"
 
-#include "base/fault.h"
+#include "base/hash.h"
 #include "base/log.h"
-#include "runtime/checkpoint.h"
+#include "runtime/saved/stamps.h"
+#include "runtime/saved/state_recovery.h"
+#include "runtime/unfinished.h"
 
-static bool same_marker(const Marker *a, const Marker *b) {
-    return strcmp(a->id.text, b->id.text) == 0;
-}
-
-static const SinkCheckpoint *entry_of(const Checkpoint *checkpoint, const Target *target) {
-    for (size_t i = 0; i < checkpoint->sinks.count; i++)
-        if (strcmp(checkpoint->sinks.items[i].name, target->name) == 0)
-            return &checkpoint->sinks.items[i];
-    return NULL;
-}
-
-// Whether the sink is still as the checkpoint found it. One that is so again, after a rollback,
-// must not get back the very files that were rolled away.
-static bool is_base_of(const Target *target, const SinkCheckpoint *entry) {
-    const char *identity = target->sink->identity ? target->sink->identity : "";
-    return !target->marker.rewound && strcmp(identity, entry->identity) == 0 &&
-           same_marker(&target->marker, &entry->previous);
-}
-
-static void take_positions(Target *target, json_t *positions) {
-    json_decref(target->positions);
-    target->positions = json_deep_copy(positions);
-}
-
-static bool commit_again(Graph *graph, Target *target, const SinkCheckpoint *entry, Error *err) {
-    SinkCommit commit = {&target->marker, &entry->next, entry->pending, .restored = true};
-    if (!target->sink->type->commit(target->sink, &commit, err))
-        return error_context(err, "finishing an earlier run's commit to %s", target->name);
-
-    if (entry->pending)
-        log_note("finished the commit to %s that an earlier run had prepared", target->name);
-    marker_deinit(&target->marker);
-    target->marker = entry->next;
-    json_incref(target->marker.positions);
-    return fault_point("recovery.committed", err);
-}
+#include <inttypes.h>
 
 // A target may pass a stretch of input only once the failures in it are in the dead-letter table.
 static bool rejects_have_landed(const Graph *graph, const Checkpoint *checkpoint) {
     for (size_t i = 0; i < checkpoint->sinks.count; i++) {
         const SinkCheckpoint *entry = &checkpoint->sinks.items[i];
         if (!entry->is_dead_letter || !entry->pending) continue;
-        return graph->dead_letter && same_marker(&graph->dead_letter->marker, &entry->next);
+        return graph->dead_letter && unfinished_has_landed(graph->dead_letter, entry);
     }
     return true;
 }
@@ -54,19 +21,17 @@ static bool rejects_have_landed(const Graph *graph, const Checkpoint *checkpoint
 static bool restore(Graph *graph, const Checkpoint *checkpoint, Error *err) {
     for (size_t i = 0; i < graph->targets.count; i++) {
         Target *target = &graph->targets.items[i];
-        const SinkCheckpoint *entry = entry_of(checkpoint, target);
-        if (!entry || !target_is_transactional(target) || !is_base_of(target, entry)) continue;
+        const SinkCheckpoint *entry = checkpoint_find_sink(checkpoint, target->name);
+        if (!entry || !unfinished_is_base(target, entry)) continue;
         if (target->spec && !rejects_have_landed(graph, checkpoint)) continue;
-
-        if (entry->next.epoch > 0 && !commit_again(graph, target, entry, err)) return false;
-        if (target->spec || entry->next.epoch > 0) take_positions(target, entry->next.positions);
+        if (!unfinished_commit(target, entry, err)) return false;
     }
 
     for (size_t i = 0; i < graph->targets.count; i++) {
         Target *target = &graph->targets.items[i];
-        const SinkCheckpoint *entry = entry_of(checkpoint, target);
+        const SinkCheckpoint *entry = checkpoint_find_sink(checkpoint, target->name);
         if (entry && !target_is_transactional(target))
-            take_positions(target, entry->next.positions);
+            target_take_positions(target, entry->next.positions);
     }
     return true;
 }
@@ -103,22 +68,51 @@ static bool open_sink(const Graph *graph, Target *target, Error *err) {
     if (target->sink->type->open &&
         !target->sink->type->open(target->sink, &start, &target->marker, err))
         return error_context(err, "opening %s", target->name);
-    take_positions(target, target->marker.positions);
+    target_take_positions(target, target->marker.positions);
     return true;
 }
 
-bool recover(Graph *graph, const char *folder, int64_t *last_epoch, Error *err) {
+// Each statement of a script has checkpoints of its own, and is known by what it reads and writes.
+static uint64_t hash_statement(const Graph *graph) {
+    uint64_t statement = graph->spec->mode;
+    for (size_t i = 0; i < graph->targets.count; i++) {
+        const Target *target = &graph->targets.items[i];
+        uint64_t marker = hash_bytes(bytes_of(target->name), hash_bytes(bytes_of(target->job), 0));
+        for (size_t feed = 0; feed < target->feeds.count; feed++)
+            statement += hash_bytes(bytes_of(target->feeds.items[feed].reading.key), marker);
+    }
+    return statement;
+}
+
+static bool recover_without_state(Graph *graph, Recovered *recovered, Error *err) {
+    const JobSpec *spec = graph->spec;
+    if (spec->transient || (spec->mode == JOB_QUERY && !graph->dead_letter)) return true;
+    recovered->folder = arena_printf(&graph->arena, "%s/checkpoints/%016" PRIx64,
+                                     spec->checkpoint_root, hash_statement(graph));
+    EpochList epochs = {0};
+    if (!checkpoint_list(recovered->folder, &graph->arena, &epochs, err)) return false;
+    if (epochs.count > 0)
+        recovered->last_epoch = MAX(recovered->last_epoch, epochs.items[epochs.count - 1]);
+    // A batch commits once or never, and one that did not is simply run again.
+    return spec->fresh || spec->mode == JOB_BATCH ||
+           restore_newest(graph, recovered->folder, &epochs, err);
+}
+
+bool recover(Flow *flow, Keeper *keeper, Recovered *recovered, Error *err) {
+    Graph *graph = flow->graph;
+    uint64_t survey = 0;
+    if (keeper && !state_recovery_survey(graph, &survey, err)) return false;
+
     // A running copy publishes before it commits. Listing after the markers are read therefore
     // never gives a checkpoint that is older than they are.
     for (size_t i = 0; i < graph->targets.count; i++) {
         if (!open_sink(graph, &graph->targets.items[i], err)) return false;
-        *last_epoch = MAX(*last_epoch, graph->targets.items[i].marker.epoch);
+        recovered->last_epoch = MAX(recovered->last_epoch, graph->targets.items[i].marker.epoch);
     }
 
-    EpochList epochs = {0};
-    if (folder && !checkpoint_list(folder, &graph->arena, &epochs, err)) return false;
-    if (epochs.count > 0) *last_epoch = MAX(*last_epoch, epochs.items[epochs.count - 1]);
-    // A batch commits once or never, and one that did not is simply run again.
-    return graph->spec->fresh || graph->spec->mode == JOB_BATCH ||
-           restore_newest(graph, folder, &epochs, err);
+    if (keeper ? !state_recover(keeper, hash_statement(graph), survey, &recovered->last_epoch, err)
+               : !recover_without_state(graph, recovered, err))
+        return false;
+    if (keeper) recovered->folder = keeper->folder;
+    return graph->spec->fresh || graph->spec->mode != JOB_STREAMING || stamps_check(flow, err);
 }

@@ -5,7 +5,7 @@
 #include "connector/iceberg_sink.h"
 #include "session/job_report.h"
 #include "session/lookups.h"
-#include "session/session.h"
+#include "session/savepoints.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -111,8 +111,8 @@ static bool has_room_for_bar(const PlannedJob *job, FILE *results) {
     return true;
 }
 
-static bool launch_init(Launch *launch, Session *session, const PlannedJob *job, bool fresh,
-                        Error *err) {
+static bool launch_init(Launch *launch, Session *session, const PlannedJob *job,
+                        JobControl *control, bool fresh, Error *err) {
     const Settings *settings = &job->settings;
     *launch = (Launch){.bar.endless = job->endless};
     launch->spec = (JobSpec){
@@ -128,6 +128,8 @@ static bool launch_init(Launch *launch, Session *session, const PlannedJob *job,
         .state_folder = session_state_folder(session),
         .lookups = &launch->lookups,
         .state = settings->state,
+        .savepoint = settings->savepoint,
+        .control = control,
         .upkeep = &settings->upkeep,
         .analysis = job->analysis,
         .commit_interval_ms = settings->commit_interval_ms,
@@ -178,11 +180,11 @@ static bool wait_to_restart(const Session *session, int64_t delay_ms, const Erro
     return !*session->options.stop;
 }
 
-static bool launch_once(Session *session, const PlannedJob *job, bool first, bool *restartable,
-                        Error *err) {
+static bool launch_once(Session *session, const PlannedJob *job, JobControl *control, bool first,
+                        bool *restartable, Error *err) {
     Launch launch;
     JobStats stats = {0};
-    bool ok = launch_init(&launch, session, job, first && session->options.fresh, err);
+    bool ok = launch_init(&launch, session, job, control, first && session->options.fresh, err);
     if (ok && first && job->endless && job->mode != JOB_QUERY) job_report_start(&launch.spec);
     ok = ok && lookups_open(&launch.spec, job->endless, err) && job_run(&launch.spec, &stats, err);
     log_status("");
@@ -202,20 +204,23 @@ static bool launch_once(Session *session, const PlannedJob *job, bool first, boo
 bool launch_job(Session *session, const PlannedJob *job, Error *err) {
     if (session_is_dry(session)) {
         session->endless_job_ran |= job->endless;
-        return true;
+        return savepoints_check(session, job, err);
     }
 
+    JobControl *control = NULL;
+    if (!savepoints_listen(session, job, &control, err)) return false;
     settings_apply_to_storage(&job->settings);
     RestartHistory history = {0};
     bool restartable;
     int64_t delay_ms;
-    bool ok = launch_once(session, job, true, &restartable, err);
+    bool ok = launch_once(session, job, control, true, &restartable, err);
     while (
         restartable &&
         restart_after_failure(&job->settings.restart, &history, clock_monotonic_ms(), &delay_ms) &&
         wait_to_restart(session, delay_ms, err))
-        ok = launch_once(session, job, false, &restartable, err);
+        ok = launch_once(session, job, control, false, &restartable, err);
     restart_history_deinit(&history);
+    control_destroy(control);
     settings_apply_to_storage(&session->settings);
 
     session->endless_job_ran |= job->endless && *session->options.stop;

@@ -125,3 +125,13 @@ bool script_run(const Script *script, const SessionOptions *options, uint64_t *r
     session_deinit(&rehearsal);
     return ok;
 }
+
+bool script_take_savepoint(const Script *script, const SessionOptions *options,
+                           const SavepointRequest *request, Error *err) {
+    Session session;
+    bool ok = session_init(&session, options, SESSION_DRY, script->name, err) &&
+              load_progress(&session, script, err) && execute_all(&session, script, err) &&
+              savepoints_take(&session, request, err);
+    session_deinit(&session);
+    return ok;
+}

@@ -2,7 +2,7 @@
 // and run again (invariant 10).
 #pragma once
 
-#include "session/session.h"
+#include "session/savepoints.h"
 
 // Starts zeroed but for `name`, which names the job if nothing else does.
 typedef struct Script {
@@ -27,3 +27,5 @@ bool script_check(const Script *script, const SessionOptions *options, size_t *w
 // `rejected_count` counts the records that bounded work sent to a dead-letter table.
 bool script_run(const Script *script, const SessionOptions *options, uint64_t *rejected_count,
                 Error *err);
+bool script_take_savepoint(const Script *script, const SessionOptions *options,
+                           const SavepointRequest *request, Error *err);

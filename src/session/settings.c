@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "base/time_zone.h"
+#include "runtime/saved/savepoint.h"
 #include "session/names.h"
 #include "storage/storage.h"
 #include "table/upkeep/settings.h"
@@ -56,7 +57,10 @@ static const Option obeyed[] = {
     {SETTING_WAP_ID, OPTION_TEXT, AT(settings.wap_id)},
     {SETTING_WAP_BRANCH, OPTION_TEXT, AT(settings.wap_branch)},
     {"execution.savepoint.path", OPTION_TEXT, AT(savepoint)},
-    {"execution.state-recovery.path", OPTION_TEXT, AT(savepoint)},
+    {SETTING_SAVEPOINT, OPTION_TEXT, AT(savepoint)},
+    {SETTING_DESPITE_TABLES, OPTION_BOOLEAN, AT(settings.savepoint.despite_tables)},
+    {"state.savepoints.dir", OPTION_TEXT, AT(settings.savepoint_folder)},
+    {SETTING_SAVEPOINT_FOLDER, OPTION_TEXT, AT(settings.savepoint_folder)},
     {"table.exec.legacy-cast-behaviour", OPTION_TEXT, AT(legacy_cast), "DISABLED"},
     {"table.sql-dialect", OPTION_TEXT, AT(dialect), "default"},
     {0},
@@ -135,11 +139,6 @@ static bool take_ignored(OptionReader *reader, Error *err) {
 }
 
 static bool check_refused(const RawSettings *raw, Error *err) {
-    if (raw->savepoint && raw->savepoint[0]) {
-        error_set(err, ERR_UNSUPPORTED, "calve cannot start from a Flink savepoint");
-        return error_hint(err, "Start where the old job stopped: set the source's "
-                               "'scan.startup.mode' to 'group-offsets' or 'timestamp'.");
-    }
     if (strcasecmp(raw->legacy_cast, "DISABLED") != 0)
         return error_set(err, ERR_UNSUPPORTED,
                          "'table.exec.legacy-cast-behaviour' can only be 'DISABLED'");
@@ -152,6 +151,14 @@ static bool check_refused(const RawSettings *raw, Error *err) {
 static bool check_name(const char *key, const char *name, Error *err) {
     return !name || (name[0] && utf8_is_valid(bytes_of(name))) ||
            error_set(err, ERR_SQL, "'%s' must be a name", key);
+}
+
+// Gives a local path or a remote URL. A key that is not set, or is empty, gives NULL.
+static bool resolve_place(const char *text, Arena *arena, const char **place, Error *err) {
+    if (!text || !text[0]) return true;
+    const char *url = storage_url(text, arena, err);
+    if (url) *place = storage_is_remote(url) ? url : storage_local_path(url, err);
+    return *place;
 }
 
 static bool resolve(RawSettings *raw, Arena *arena, Error *err) {
@@ -171,11 +178,9 @@ static bool resolve(RawSettings *raw, Arena *arena, Error *err) {
                               : time_zone_find(bytes_of(raw->time_zone), err);
     if (!settings->time_zone) return false;
 
-    if (raw->checkpoint_url) {
-        const char *url = storage_url(raw->checkpoint_url, arena, err);
-        if (!url) return false;
-        settings->checkpoint_folder = storage_is_remote(url) ? url : storage_local_path(url, err);
-    }
+    if (!resolve_place(raw->checkpoint_url, arena, &settings->checkpoint_folder, err)) return false;
+    if (!resolve_place(raw->savepoint, arena, &settings->savepoint.url, err))
+        return error_hint(err, "Name a savepoint of calve's. One of Flink's cannot be used.");
 
     if (!raw->dead_letter || !raw->dead_letter[0]) return true;
     if (!table_name_parse(raw->dead_letter, arena, &settings->dead_letter, err)) return false;

@@ -13,6 +13,7 @@ enum { WORKERS_MAX = 256 };
 #define SETTING_RUNTIME_MODE "execution.runtime-mode"
 #define SETTING_CDC_REPLAYS "table.exec.source.cdc-events-duplicate"
 #define SETTING_DEAD_LETTER "dead-letter.table"
+#define SETTING_SAVEPOINT_FOLDER "execution.checkpointing.savepoint-dir"
 #define SETTING_WAP_ID "wap.id"
 #define SETTING_WAP_BRANCH "wap.branch"
 
@@ -24,6 +25,8 @@ typedef struct Settings {
     RuntimeMode runtime_mode;
     int64_t commit_interval_ms, idle_timeout_ms;
     const char *checkpoint_folder; // A local path, or a remote URL.
+    SavepointSettings savepoint;
+    const char *savepoint_folder; // As it was written.
     const char *spill_folder;
     int64_t parallelism; // 0 if not set.
     const char *job_name;

@@ -1,5 +1,5 @@
 // spill_batch.c: a batch as a block: each vector's buffers as they are, so that reading copies
-// nothing.
+// nothing. A MERGE keeps such blocks in checkpoints, so a change needs a new version there.
 #include "spill/spill_file.h"
 
 enum { ALIGNMENT = 16 };
@@ -60,11 +60,20 @@ static const Vector *take_fields(const char **cursor, const Type *parent, Arena 
     return fields;
 }
 
+void spill_encode_batch(Buffer *out, const Batch *batch) {
+    put(out, &batch->row_count, sizeof batch->row_count);
+    for (size_t i = 0; i < batch->schema->field_count; i++)
+        put_vector(out, &batch->columns[i]);
+}
+
+Batch spill_decode_batch(const char *bytes, const Type *schema, Arena *arena) {
+    const uint32_t *row_count = take(&bytes, sizeof *row_count);
+    return (Batch){schema, take_fields(&bytes, schema, arena), *row_count};
+}
+
 bool spill_write_batch(SpillFile *file, const Batch *batch, SpillBlock *block, Error *err) {
     Buffer bytes = {0};
-    put(&bytes, &batch->row_count, sizeof batch->row_count);
-    for (size_t i = 0; i < batch->schema->field_count; i++)
-        put_vector(&bytes, &batch->columns[i]);
+    spill_encode_batch(&bytes, batch);
     bool ok = spill_write(file, buffer_bytes(&bytes), block, err);
     buffer_deinit(&bytes);
     return ok;
@@ -74,8 +83,6 @@ bool spill_read_batch(SpillFile *file, SpillBlock block, const Type *schema, Are
                       Batch *batch, Error *err) {
     char *bytes = arena_allocate(arena, block.bytes);
     if (!spill_read(file, block, bytes, err)) return false;
-    const char *cursor = bytes;
-    const uint32_t *row_count = take(&cursor, sizeof *row_count);
-    *batch = (Batch){schema, take_fields(&cursor, schema, arena), *row_count};
+    *batch = spill_decode_batch(bytes, schema, arena);
     return true;
 }

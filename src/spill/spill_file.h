@@ -31,3 +31,6 @@ void spill_discard(SpillFile *file, SpillBlock block); // Once. Later blocks tak
 bool spill_write_batch(SpillFile *file, const Batch *batch, SpillBlock *block, Error *err);
 bool spill_read_batch(SpillFile *file, SpillBlock block, const Type *schema, Arena *arena,
                       Batch *batch, Error *err);
+// The bytes of such a block. The batch points into them, and they are aligned as an arena's are.
+void spill_encode_batch(Buffer *out, const Batch *batch);
+Batch spill_decode_batch(const char *bytes, const Type *schema, Arena *arena);

@@ -76,4 +76,21 @@ static bool finish(OutputStream *stream, FolderSet *folders, Error *err) {
     return output->finished;
 }
 
+bool output_link(const char *path, const char *url, FolderSet *folders, bool *linked, Error *err) {
+    *linked = false;
+    if (storage_is_remote(path) || storage_is_remote(url)) return true;
+    const char *from = storage_local_path(path, err), *to = storage_local_path(url, err);
+    if (!from || !to) return false;
+    char *parent = memory_printf("%.*s", BYTES_ARGS(local_parent(bytes_of(to))));
+    bool ok = local_make_folders(parent, err);
+    free(parent);
+    *linked = ok && link(from, to) == 0;
+    if (!*linked || !folders) return ok;
+
+    folder_set_add_above(folders, bytes_of(to));
+    int file = open(to, O_RDONLY | O_CLOEXEC);
+    return file >= 0 ? local_sync_and_close(file, to, err)
+                     : error_system(err, errno, "cannot open \"%s\"", to);
+}
+
 const OutputType local_output = {create, append, park, finish, NULL, destroy};

@@ -22,6 +22,11 @@ bool output_park(OutputStream *stream, Error *err);
 // waiting for its upload, which goes on beside the caller.
 bool output_finish(OutputStream *stream, FolderSet *folders, Error *err);
 
+// Gives the local file `path`, which never changes, the new name `url` too. Unless both lie in one
+// file system it only clears `linked`. With `folders`, the file is made durable as by
+// output_finish.
+bool output_link(const char *path, const char *url, FolderSet *folders, bool *linked, Error *err);
+
 FolderSet *folder_set_create(void);
 void folder_set_destroy(FolderSet *folders);          // Abandons unsynced uploads. Accepts NULL.
 bool folder_set_sync(FolderSet *folders, Error *err); // Syncs each once, and empties the set.

@@ -37,7 +37,7 @@ def test_the_script_wins_over_the_command_line_and_that_over_init_files(calve):
         ("execution.checkpointing.interval", "soon", "must be a duration"),
         ("execution.runtime-mode", "fast", "'streaming', 'batch' or 'automatic'"),
         ("table.local-time-zone", "Mars/Olympus", "Mars/Olympus"),
-        ("execution.savepoint.path", "/tmp/savepoint-1", "savepoint"),
+        ("execution.savepoint.path", "hdfs:///savepoint-1", "Flink"),
         ("table.exec.legacy-cast-behaviour", "enabled", "can only be 'DISABLED'"),
         ("state.checkpoints.dir", "hdfs:///checkpoints", "hdfs:// storage is not supported"),
         ("dead-letter.table", "a.b.c.d", "not the name of a table"),

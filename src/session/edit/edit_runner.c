@@ -5,6 +5,7 @@
 #include "connector/table_sink.h"
 #include "iceberg/append.h"
 #include "session/edit/edit_work.h"
+#include "session/edit/stored_spool.h"
 #include "session/names.h"
 
 typedef struct EditRunner {
@@ -134,10 +135,27 @@ static bool apply(EditRunner *runner, const SinkCommit *commit, Error *err) {
     }
 }
 
+static bool runner_persist(Sink *sink, const char *url, json_t *pending, Error *err) {
+    return stored_spool_write(runner_of(sink)->sealed, url, pending, err);
+}
+
+static bool read_sealed(EditRunner *runner, const json_t *pending, Error *err) {
+    runner->sealed = keyed_spool_create(&runner->work->bound.edits, &runner->start);
+    return stored_spool_read(runner->sealed, pending, err);
+}
+
+static bool runner_check(Sink *sink, const json_t *pending, Error *err) {
+    bool ok = read_sealed(runner_of(sink), pending, err);
+    runner_discard(sink, NULL);
+    return ok;
+}
+
 static bool runner_commit(Sink *sink, const SinkCommit *commit, Error *err) {
     EditRunner *runner = runner_of(sink);
-    if (commit->pending && commit->restored)
-        return error_set(err, ERR_NOT_FOUND, "an earlier run had not yet merged its last rows");
+    if (commit->pending && commit->restored && !read_sealed(runner, commit->pending, err)) {
+        runner_discard(sink, NULL);
+        return false;
+    }
     bool ok = commit->pending ? apply(runner, commit, err)
                               : committer_commit(runner->committer,
                                                  &(Commit){commit->previous, commit->next}, err);
@@ -164,8 +182,9 @@ static void runner_destroy(Sink *sink) {
 }
 
 Sink *edit_runner_create(const EditWork *work, Error *err) {
-    static const SinkType type = {runner_open,    runner_write,   runner_prepare, runner_commit,
-                                  runner_discard, runner_destroy, runner_finish};
+    static const SinkType type = {runner_open,   runner_write,   runner_prepare,
+                                  runner_commit, runner_discard, runner_destroy,
+                                  runner_finish, runner_persist, runner_check};
     EditRunner *runner = NEW(EditRunner);
     runner->base = (Sink){&type, .edits = &runner->counts};
     runner->work = work;

@@ -3,7 +3,8 @@
 // with the table, writes the edits, and commits them with the job's marker.
 //
 // A spool dies with its process. An epoch that was not merged has left no trace in the table, so
-// the next run reads it again from the marker (invariant 8).
+// the next run reads it again from the marker (invariant 8). Only if the job has state does the
+// spool go into the checkpoint: see stored_spool.h.
 #pragma once
 
 #include "session/edit/keyed_spool.h"

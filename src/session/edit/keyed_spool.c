@@ -2,7 +2,6 @@
 
 #include "column/value_set.h"
 #include "expr/evaluator.h"
-#include "spill/batch_spool.h"
 
 // The rows may take this part of the budget, and so may the values of all keys.
 enum { BUDGET_DIVISOR = 16 };
@@ -62,6 +61,14 @@ bool keyed_spool_add(KeyedSpool *spool, const Batch *batch, Error *err) {
 
 bool keyed_spool_is_empty(const KeyedSpool *spool) {
     return batch_spool_count(spool->rows) == 0;
+}
+
+const Type *keyed_spool_schema(const KeyedSpool *spool) {
+    return spool->query->spool->output;
+}
+
+BatchSpool *keyed_spool_rows(KeyedSpool *spool) {
+    return spool->rows;
 }
 
 static bool read_batch(Source *base, SliceOutput *output, ReadResult *result, Error *err) {

@@ -5,6 +5,7 @@
 
 #include "operator/sink.h"
 #include "operator/source.h"
+#include "spill/batch_spool.h"
 #include "sql/bound_edit.h"
 
 typedef struct KeyedSpool KeyedSpool;
@@ -14,6 +15,8 @@ void keyed_spool_destroy(KeyedSpool *spool); // Accepts NULL.
 
 bool keyed_spool_add(KeyedSpool *spool, const Batch *batch, Error *err);
 bool keyed_spool_is_empty(const KeyedSpool *spool);
+const Type *keyed_spool_schema(const KeyedSpool *spool);
+BatchSpool *keyed_spool_rows(KeyedSpool *spool);
 
 // After the last add, these may be called any number of times. They borrow from the spool.
 Source *keyed_spool_source(KeyedSpool *spool); // Gives the rows in their order.

@@ -1,0 +1,241 @@
+"""What a job with state does on its next run: after damage, an edit, or a change to its tables."""
+
+import shutil
+
+import pytest
+
+from tests.harness import pipeline
+from tests.harness.streams import LEAVE_OPEN, NO_CACHE
+from tests.runtime import stateful
+from tests.runtime.stateful import EVENTS, PAIRS, TOTALS, script
+
+CHANGED = "has changed in a way that its state cannot follow"
+COUNTING = f"""
+    CREATE TABLE source (id BIGINT) WITH ({pipeline.FILES}, 'format' = 'json');
+    CREATE TABLE screen (n BIGINT) WITH ('connector' = 'print');
+    INSERT INTO screen SELECT COUNT(*) FROM source;
+"""
+
+
+def flip(contents):
+    middle = len(contents) // 2
+    return contents[:middle] + bytes([contents[middle] ^ 1]) + contents[middle + 1 :]
+
+
+def test_it_carries_on_at_any_parallelism_and_cache_size(job):
+    job.advance("--parallelism", 1)
+    job.advance("--parallelism", 5, *NO_CACHE)
+    job.advance("--parallelism", 2, sql=job.sql.replace("shards' = '2'", "shards' = '16'"))
+    job.assert_exact()
+    job.assert_tidy()
+
+    before = job.heads(), job.checkpoints()
+    job.run()
+    assert (job.heads(), job.checkpoints()) == before
+
+
+def test_a_checkpoint_writes_only_what_has_changed(job):
+    job.sql = script(PAIRS).replace("SET 'dead", "SET 'state.cache-size' = '64 KiB'; SET 'dead")
+    job.add_input(50_000)
+    job.run()
+    first = set(job.state_files())
+    job.advance()
+    sizes = {path: path.stat().st_size for path in job.state_files()}
+    assert (
+        0
+        < sum(size for path, size in sizes.items() if path not in first)
+        < sum(sizes.values()) / 20
+    )
+    assert job.ids("db.pairs") == stateful.pairs(stateful.readable(job.count))
+
+
+def test_state_that_gave_no_rows_is_kept_with_its_position(job):
+    job.sql = script(PAIRS)
+    for _ in range(4):
+        job.add_input(10)
+        job.run()
+        max((job.calve.folder / "in").iterdir()).unlink()
+    assert job.ids("db.pairs") == stateful.pairs(stateful.readable(40))
+
+
+def test_damage_is_named_and_nothing_is_loaded(job):
+    job.advance()
+    job.add_input()
+    record, file = job.checkpoints()[-1], job.state_files()[-1]
+    for path, damage, words in [
+        (file, flip, "its checksum does not match"),
+        (file, lambda contents: contents[:-1], "was written with"),
+        (file, None, "is missing"),
+        (record, flip, "is damaged"),
+        (record, lambda contents: contents[:-1], "is damaged"),
+        (record, lambda contents: b"", "is damaged"),
+        (record, lambda contents: contents.replace(b":1,", b":2,", 1), "comes from a newer calve"),
+    ]:
+        contents = path.read_bytes()
+        path.write_bytes(damage(contents)) if damage else path.unlink()
+        said = job.refusal()
+        assert words in said
+        assert str(path) in said
+        path.write_bytes(contents)
+    job.run()
+    job.assert_exact()
+
+
+def test_a_damaged_checkpoint_that_nothing_has_committed_is_passed_over(faulty_job):
+    job = faulty_job
+    job.advance()
+    job.crash("checkpoint.published:1")
+    newest = max(job.state_files())
+    newest.write_bytes(flip(newest.read_bytes()))
+    assert f'{newest.name}" is damaged; going back' in job.run().stderr
+    job.assert_exact()
+
+
+def test_a_job_whose_checkpoint_is_gone_or_old_refuses_to_guess(job, iceberg):
+    jobs, old = job.calve.warehouse / "_calve/jobs", job.calve.folder / "old"
+    job.advance()
+    shutil.copytree(jobs, old)
+    job.advance()
+    shutil.rmtree(jobs)
+    job.add_input()
+    assert "its checkpoint is gone" in job.refusal()
+    old.rename(jobs)
+    assert "does not have the rows that go with the job's state" in job.refusal()
+
+    job.run("--fresh")
+    job.advance()
+    assert job.rows("db.totals") == stateful.totals(stateful.readable(job.count))
+    earlier = stateful.pairs(stateful.readable(100))
+    assert job.ids("db.pairs") == sorted(earlier + stateful.pairs(stateful.readable(job.count)))
+    job.assert_tidy()
+
+
+def test_tables_that_are_made_again_are_filled_again_only_all_together(job, iceberg):
+    job.advance()
+    iceberg.catalog.drop_table("db.events")
+    job.advance()
+    assert job.ids("db.events") == stateful.readable(job.count)
+
+    iceberg.catalog.drop_table("db.pairs")
+    assert "dropped and made again" in job.refusal()
+    for table in stateful.TABLES:
+        iceberg.catalog.drop_table(table)
+    assert "the job starts over" in job.advance().stderr
+    job.assert_exact()
+
+
+def test_rows_that_were_rolled_back_can_be_skipped_but_not_replayed(job, iceberg):
+    job.advance()
+    head = job.heads()["db.pairs"]
+    job.advance()
+    iceberg.table("db.pairs").manage_snapshots().rollback_to_snapshot(head).commit()
+    job.add_input()
+    assert "was rolled back" in job.refusal()
+    assert "savepoint" in job.refusal("-D", "recovery.after-rollback=replay")
+    job.run("-D", "recovery.after-rollback=skip")
+    kept = [n for n in stateful.pairs(stateful.readable(150)) if not 50 <= n < 100]
+    assert job.ids("db.pairs") == kept
+
+
+def test_a_sink_with_no_marker_carries_on_from_the_checkpoint(job):
+    job.sql = COUNTING
+    job.advance()
+    renamed = COUNTING.replace("source", "origin")
+    printed = job.advance(sql=renamed).stdout.splitlines()
+    assert (printed[0], printed[-1]) == ("-U[50]", "+U[100]")
+    assert CHANGED in job.refusal(sql=renamed.replace("COUNT(*)", "MAX(id)"))
+    job.state_files()[0].unlink()
+    assert "is missing" in job.refusal(sql=renamed)
+
+
+def test_edits_that_keep_the_layout_carry_on(job):
+    job.advance(sql=script(PAIRS, TOTALS))
+    job.advance(sql=script(EVENTS, TOTALS, PAIRS))
+    job.advance(sql=job.sql.replace("source", "origin"))
+    job.advance("-D", "table.exec.state.ttl=1 d")
+    job.assert_exact()
+
+    job.advance(sql=job.sql.replace("SUM(id) FROM source", "SUM(id) FROM source WHERE id < 210"))
+    assert job.rows("db.totals") == stateful.totals(stateful.readable(210))
+    job.advance(sql=job.sql.replace("SELECT b.id", "SELECT -b.id"))
+    assert job.ids("db.pairs")[0] == -299
+    job.assert_tidy()
+
+
+def test_other_edits_are_refused(job):
+    job.advance()
+    job.add_input()
+    distinct = "INSERT INTO db.events SELECT a.id FROM source a JOIN source b ON a.id = b.id;"
+    for inserts, detail in [
+        ((TOTALS.replace("SUM", "MAX"), PAIRS), "no state with the keys, columns and functions"),
+        ((TOTALS, EVENTS), "no longer runs with the others"),
+        ((TOTALS, PAIRS, distinct), "no state with the keys"),
+        ((TOTALS, "INSERT INTO db.pairs SELECT id FROM source;"), "is gone from it"),
+        (("INSERT INTO db.pairs SELECT id FROM source;",), "which would be lost"),
+        ((distinct,), "would lack the rows read so far"),
+    ]:
+        for sql in (script(*inserts), script(*inserts).replace("source", "origin")):
+            said = job.refusal(sql=sql)
+            assert CHANGED in said
+            assert detail in said
+            assert "--fresh" in said
+    job.run()
+    job.assert_exact()
+
+
+def two_sources(statements):
+    return f"""
+        CREATE TABLE l (id BIGINT) WITH ('connector' = 'filesystem', 'path' = 'l', 'format' = 'json');
+        CREATE TABLE r (id BIGINT) WITH ('connector' = 'filesystem', 'path' = 'r', 'format' = 'json');
+        CREATE TABLE db.pairs (id BIGINT);
+        {statements}
+    """
+
+
+def test_sources_that_change_sides_are_refused(job):
+    job.calve.write_jsonl("l/0", [{"id": 1}])
+    job.calve.write_jsonl("r/0", [{"id": 2}])
+    job.run(sql=two_sources("INSERT INTO db.pairs SELECT a.id FROM l a JOIN r b ON a.id = b.id"))
+    swapped = two_sources("INSERT INTO db.pairs SELECT a.id FROM r a JOIN l b ON a.id = b.id")
+    assert "other operators or sides" in job.refusal(sql=swapped)
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_two_inserts_into_one_table_each_keep_their_own_state(job, together):
+    inserts = [
+        f"INSERT INTO db.pairs SELECT b.id FROM {name} a JOIN {name} b ON a.id + 1 = b.id;"
+        for name in "lr"
+    ]
+    for turn in range(3):
+        job.calve.write_jsonl(f"l/{turn}", [{"id": turn}])
+        job.calve.write_jsonl(f"r/{turn}", [{"id": 10 + turn}])
+        inserts.reverse()
+        text = "".join(inserts)
+        job.run(sql=two_sources(f"EXECUTE STATEMENT SET BEGIN {text} END" if together else text))
+    assert job.ids("db.pairs") == [1, 2, 11, 12]
+
+
+def test_a_renamed_table_keeps_its_state(job, iceberg):
+    job.advance()
+    iceberg.catalog.rename_table("db.pairs", "db.couples")
+    job.advance(sql=job.sql.replace("db.pairs", "db.couples"))
+    assert job.ids("db.couples") == stateful.pairs(stateful.readable(job.count))
+
+
+def test_time_is_restored_so_a_row_is_late_as_it_would_have_been(job):
+    def sql(name):
+        return f"""
+            SET 'dead-letter.table' = 'db.rejected';
+            CREATE TABLE {name} (ms BIGINT, ts AS TO_TIMESTAMP_LTZ(ms, 3), WATERMARK FOR ts AS ts)
+              WITH ({pipeline.FILES}, 'format' = 'json');
+            CREATE TABLE db.pairs (id BIGINT);
+            INSERT INTO db.pairs SELECT SUM(ms) FROM {name} GROUP BY TUMBLE(ts, INTERVAL '1' SECOND);
+        """
+
+    for turn, times in enumerate([(100, 1200), (300, 1400), (2500,)]):
+        job.calve.write_jsonl(f"in/{turn}", [{"ms": ms} for ms in times])
+        job.run(*LEAVE_OPEN, sql=sql(f"source{turn}"))
+    assert job.ids("db.pairs") == [100, 2600]
+    job.run(sql=sql("source"))
+    assert job.ids("db.pairs") == [100, 2500, 2600]
+    assert job.iceberg.column("db.rejected", "kind") == ["late"]
