@@ -189,3 +189,10 @@ ShortText size_text(uint64_t bytes) {
              (double)bytes / (double)scale, units[unit]);
     return out;
 }
+
+bool text_looks_like_formula(Bytes text) {
+    size_t at = 0;
+    while (at < text.length && text.data[at] == ' ')
+        at++;
+    return at < text.length && text.data[at] && strchr("=+-@\t\r\n", text.data[at]);
+}

@@ -24,6 +24,9 @@ bool text_ends_with(const char *text, const char *suffix);
 // Appends `text` with control characters and bad bytes escaped, so that it cannot drive a terminal.
 void text_append_printable(Buffer *out, Bytes text);
 
+// Whether a spreadsheet would run it as a cell, which quotes do not prevent.
+bool text_looks_like_formula(Bytes text);
+
 size_t text_display_width(Bytes text); // The columns that printable text takes on a terminal.
 
 // `text` itself if it is valid UTF-8, else a copy with bad bytes escaped.

@@ -28,8 +28,7 @@ const Connector *connector_find(const char *name, Error *err) {
         error_hint(err, "Did you mean '%s'?", nearest.best);
     } else {
         error_hint(err, "It reads kafka, upsert-kafka, filesystem, iceberg, jdbc and datagen, and "
-                        "writes iceberg, "
-                        "jdbc, print and blackhole.");
+                        "writes iceberg, filesystem, jdbc, print and blackhole.");
     }
     return NULL;
 }

@@ -25,6 +25,10 @@ typedef struct ConnectorRequest {
     // Sources of files: if set, these are read in place of those that the options name.
     const struct ListedFile *files;
     size_t file_count;
+    // The columns that PARTITIONED BY names, and for each column whether it is one. Or NULL.
+    const uint32_t *partitions;
+    size_t partition_count;
+    const bool *in_path;
 } ConnectorRequest;
 
 typedef LIST(Bytes) RecordList;

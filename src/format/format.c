@@ -2,17 +2,18 @@
 
 #include "base/text.h"
 #include "format/changelog/change_decoder.h"
+#include "format/csv/csv.h"
 
 #include <strings.h>
 
 #define SLICE_VECTOR_BYTES (8 * MIB)
 
 static const FormatType *const formats[] = {&json_format_type, &debezium_format_type,
-                                            &canal_format_type};
+                                            &canal_format_type, &csv_format_type};
 
 // Flink's other formats, which deserve a better answer than "unknown".
 static const char *const missing_formats[] = {
-    "csv", "avro",     "avro-confluent",          "raw",          "protobuf", "parquet",
+    "avro",     "avro-confluent",          "raw",          "protobuf", "parquet",
     "orc", "ogg-json", "debezium-avro-confluent", "maxwell-json",
 };
 
@@ -21,7 +22,7 @@ static void refuse(const char *name, Error *err) {
         if (strcasecmp(name, missing_formats[i]) != 0) continue;
         error_set(err, ERR_UNSUPPORTED, "the format '%s' is not supported", missing_formats[i]);
         error_hint(err,
-                   "calve reads 'json', 'debezium-json', 'canal-json' and, from files, 'parquet'.");
+                   "calve reads 'json', 'csv', 'debezium-json', 'canal-json' and, from files, 'parquet'.");
         return;
     }
 

@@ -31,6 +31,8 @@ typedef struct FormatRequest {
     const char *const *key; // Names of columns.
     size_t key_count;
     const bool *deciding; // For each column: a retraction must hold its true value. May be NULL.
+    // For each column: a file's folders may give its value, so records may lack it. May be NULL.
+    const bool *in_path;
 } FormatRequest;
 
 // A format with its options and schema. Immutable, and shared by all workers.
@@ -40,10 +42,20 @@ typedef struct Format {
     bool reads_tombstones; // It can make a delete from the key of a message that has no value.
 } Format;
 
+// What the head of a file says about the rest. It is one block of the heap, which its holder frees.
+typedef struct FileLayout {
+    size_t preamble_bytes; // At its start, which hold no records.
+} FileLayout;
+
+// What `measure_record` gives for one that does not end in the text.
+#define RECORD_OPEN SIZE_MAX
+
 // One worker's decoding state.
 typedef struct Decoder {
     const Format *format;
-    const bool *tombstones; // For the next `decode`: which records are such keys. May be NULL.
+    const bool *tombstones;   // For the next `decode`: which records are such keys. May be NULL.
+    const FileLayout *layout; // Likewise: that of their file. May be NULL.
+    bool starts_file;         // Likewise: the first of them is the file's first.
 } Decoder;
 
 typedef struct FormatType {
@@ -62,6 +74,15 @@ typedef struct FormatType {
     const Type *metadata; // A ROW of the metadata columns on offer, or NULL.
     bool is_changelog;    // It gives upserts or retractions, as it is asked, and never appends.
     bool has_placeholders;
+
+    // Both NULL if each line of a file is a record. `head` is the file's first lines.
+    FileLayout *(*inspect)(const Format *format, Bytes head, Error *err);
+    // The length of the first record of `text`, without its line break.
+    size_t (*measure_record)(const FileLayout *layout, Bytes text);
+
+    // Appends a line for each of the rows. NULL if the format is only read.
+    bool (*encode)(const Format *format, const Batch *batch, const uint32_t *rows, uint32_t count,
+                   Buffer *out, Error *err);
 } FormatType;
 
 const FormatType *format_find(const char *name); // Or NULL.

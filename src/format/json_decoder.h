@@ -28,6 +28,7 @@ typedef enum LossyValues { LOSSY_ROUND, LOSSY_REJECT } LossyValues;
 typedef struct JsonFormat {
     Format base;
     bool ignore_parse_errors, fail_on_missing_field;
+    bool omits_nulls; // When it writes.
     TimeStandard time_standard;
     UnknownFields unknown_fields;
     LossyValues lossy_values;

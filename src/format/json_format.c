@@ -1,4 +1,5 @@
 #include "format/json_decoder.h"
+#include "format/json_writer.h"
 
 static const char *const standards[] = {"SQL", "ISO-8601", "ANY", NULL};
 static const char *const unknown_choices[] = {"ignore", "reject", NULL};
@@ -13,7 +14,7 @@ static const Option json_options[] = {
      .choices = unknown_choices},
     {"lossy-values", OPTION_CHOICE, offsetof(JsonFormat, lossy_values), .choices = lossy_choices},
     {"encode.decimal-as-plain-number", OPTION_IGNORED},
-    {"encode.ignore-null-fields", OPTION_IGNORED},
+    {"encode.ignore-null-fields", OPTION_BOOLEAN, offsetof(JsonFormat, omits_nulls)},
     {"map-null-key.mode", OPTION_IGNORED},
     {"map-null-key.literal", OPTION_IGNORED},
     {"decode.json-parser.enabled", OPTION_IGNORED},
@@ -65,10 +66,22 @@ static const Format *json_configure(OptionReader *options, const char *prefix,
     return &format->base;
 }
 
+static bool json_encode(const Format *base, const Batch *batch, const uint32_t *rows,
+                        uint32_t count, Buffer *out, Error *err) {
+    const JsonFormat *format = (const JsonFormat *)base;
+    JsonStyle style = {format->time_standard == STANDARD_ISO_8601, format->omits_nulls};
+    for (uint32_t i = 0; i < count; i++) {
+        json_append_styled_row(out, batch, rows[i], style);
+        buffer_append_byte(out, '\n');
+    }
+    return true;
+}
+
 const FormatType json_format_type = {
     .name = "json",
     .configure = json_configure,
     .create_decoder = json_decoder_create,
     .decode = json_decode,
     .destroy_decoder = json_decoder_destroy,
+    .encode = json_encode,
 };

@@ -1,18 +1,12 @@
 #include "base/calendar.h"
 #include "base/number.h"
 #include "format/json_decoder.h"
-#include "format/json_number.h"
 #include "format/json_writer.h"
+#include "format/scalar_text.h"
 
-#include <float.h>
-#include <strings.h>
-
-enum { BIGINT_DIGITS = 19, MICRO_DIGITS = 6 };
+enum { MICRO_DIGITS = 6 };
 // The years 0 to 9999, which text can name too. PostgreSQL's "infinity" lies outside them.
 enum { DAY_MIN = -719528, DAY_MAX = 2932896 };
-
-// How a value fits a type.
-typedef enum Fit { FITS, FIT_WRONG, FIT_OUT_OF_RANGE, FIT_LOSSY } Fit;
 
 static void *next_value(const ColumnFill *fill) {
     return (char *)fill->values + (size_t)fill->count * fill->width;
@@ -22,100 +16,14 @@ static void commit_bytes(ColumnFill *fill, size_t length) {
     fill->offsets[fill->count + 1] = fill->offsets[fill->count] + (uint32_t)length;
 }
 
-static Bytes trimmed(Bytes text) {
-    while (text.length > 0 && json_is_space(text.data[text.length - 1]))
-        text.length--;
-    while (text.length > 0 && json_is_space(text.data[0]))
-        text = (Bytes){text.data + 1, text.length - 1};
-    return text;
-}
-
-static bool is_word(Bytes text, const char *word) {
-    return text.length == strlen(word) && strncasecmp(text.data, word, text.length) == 0;
-}
-
-static Fit store_boolean(const ColumnFill *fill, Bytes text) {
-    bool truth = is_word(text, "true");
-    *(uint8_t *)next_value(fill) = truth;
-    return truth || is_word(text, "false") ? FITS : FIT_WRONG;
-}
-
-static Fit read_decimal(Bytes text, int precision, int scale, Int128 *value) {
-    bool exact;
-    if (decimal_parse(text, precision, scale, value, &exact)) return exact ? FITS : FIT_LOSSY;
-    double any;
-    bool is_number = double_parse(text, &any) && json_is_digit(text.data[text.length - 1]);
-    return is_number ? FIT_OUT_OF_RANGE : FIT_WRONG;
-}
-
-static Fit store_integer(const ColumnFill *fill, Bytes text) {
-    static const int64_t maxima[] = {[TYPE_TINYINT] = INT8_MAX,
-                                     [TYPE_SMALLINT] = INT16_MAX,
-                                     [TYPE_INT] = INT32_MAX,
-                                     [TYPE_BIGINT] = INT64_MAX};
-    int64_t plain;
-    Int128 value;
-    if (int64_parse(text, &plain)) {
-        value = plain;
-    } else {
-        Fit fit = read_decimal(text, BIGINT_DIGITS, 0, &value); // Such as 7.0 or 1e3.
-        if (fit != FITS) return fit;
-    }
-
-    int64_t max = maxima[fill->type->kind];
-    if (value > max || value < -max - 1) return FIT_OUT_OF_RANGE;
-    if (fill->layout == LAYOUT_INT32) *(int32_t *)next_value(fill) = (int32_t)value;
-    if (fill->layout == LAYOUT_INT64) *(int64_t *)next_value(fill) = (int64_t)value;
-    return FITS;
-}
-
-// `number` is the text's parts if a loss of digits matters, and otherwise NULL.
-static Fit store_real(const ColumnFill *fill, Bytes text, const JsonNumber *number) {
-    bool single = fill->layout == LAYOUT_FLOAT;
-    void *slot = next_value(fill);
-    if (!(single ? float_parse(text, slot) : double_parse(text, slot))) return FIT_WRONG;
-
-    double value = single ? *(float *)slot : *(double *)slot;
-    if (json_number_out_of_range(text, value)) return FIT_OUT_OF_RANGE;
-    size_t digits_max = single ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG;
-    return number && json_number_lost_digits(number, value, digits_max) ? FIT_LOSSY : FITS;
-}
-
-// No digit follows the text.
-static bool is_json_number(Bytes text, JsonNumber *number) {
-    JsonScanner scanner = {.start = text.data, .end = text.data + text.length};
-    return json_scan_number(&scanner, text.data, number) == scanner.end;
-}
-
 static Fit store_number(JsonDecoder *decoder, const ColumnFill *fill, Bytes text) {
-    const Type *type = fill->type;
-    bool strict = decoder->format->lossy_values == LOSSY_REJECT;
-    JsonNumber number;
-    bool plain = strict && is_json_number(text, &number);
-
-    Fit fit;
-    if (type_is_integer(type)) {
-        fit = store_integer(fill, text);
-    } else if (type->kind == TYPE_DECIMAL) {
-        fit = read_decimal(text, type->precision, type->scale, next_value(fill));
-        if (fit == FIT_LOSSY && !strict) fit = FITS;
-    } else {
-        fit = store_real(fill, text, plain ? &number : NULL);
-    }
-
-    // "007" and "+49" are codes, whose first characters a number would drop.
-    bool is_code = fit == FITS && strict && !plain && json_is_digit(text.data[text.length - 1]);
-    return is_code ? FIT_LOSSY : fit;
+    return scalar_read_number(fill->type, text, decoder->format->lossy_values == LOSSY_REJECT,
+                              next_value(fill));
 }
 
 static Fit store_micros(JsonDecoder *decoder, const ColumnFill *fill, ParsedTime time) {
-    int precision = fill->type->precision;
-    int64_t unit_us = (int64_t)power_of_ten(MAX(MICRO_DIGITS - precision, 0));
-    int64_t cut_us = floor_modulo(time.micros, unit_us);
-    *(int64_t *)next_value(fill) = time.micros - cut_us;
-
-    bool may_cut = precision <= MICRO_DIGITS && decoder->format->lossy_values == LOSSY_ROUND;
-    return may_cut || (cut_us == 0 && !time.has_nanos) ? FITS : FIT_LOSSY;
+    return scalar_cut_time(fill->type, time, decoder->format->lossy_values == LOSSY_REJECT,
+                           next_value(fill));
 }
 
 // For the short cut, which expects the seconds at a fixed place.
@@ -148,8 +56,8 @@ static Fit store_binary(JsonDecoder *decoder, ColumnFill *fill, Bytes text) {
 static Fit store_text(JsonDecoder *decoder, JsonColumn *column, Bytes text, bool quoted) {
     ColumnFill *fill = &column->fill;
     ParsedTime time;
-    if (type_is_numeric(fill->type)) return store_number(decoder, fill, trimmed(text));
-    if (fill->type->kind == TYPE_BOOLEAN) return store_boolean(fill, trimmed(text));
+    if (type_is_numeric(fill->type)) return store_number(decoder, fill, scalar_trimmed(text));
+    if (fill->type->kind == TYPE_BOOLEAN) return scalar_read_boolean(scalar_trimmed(text), next_value(fill));
     if (!quoted) return FIT_WRONG;
 
     switch (fill->type->kind) {
@@ -225,32 +133,15 @@ static Fit store_encoded(JsonDecoder *decoder, JsonColumn *column, Bytes value, 
                                  : store_count(decoder, column, value);
 }
 
-static const char use_any[] = "timestamp-format.standard' = 'ANY' accepts this spelling";
-
-// Says what is lacking, since the cause is more often the table than the record.
-static const char *advice(const Type *type, Bytes text) {
-    ParsedTime time;
-    if (type->kind == TYPE_BINARY) return " in base64";
-    if (record_date_is_ambiguous(text) && (type->kind == TYPE_DATE || type_is_timestamp(type)))
-        return ": the day or the month may come first; read it as STRING and convert it";
-    int32_t days;
-    if (type->kind == TYPE_DATE && record_date_parse(text, STANDARD_ANY, &days)) return use_any;
-    if (!type_is_timestamp(type) || !record_timestamp_parse(text, STANDARD_ANY, &time)) return "";
-    if (time.zone_length && type->kind == TYPE_TIMESTAMP)
-        return ": it has a zone, which needs a TIMESTAMP_LTZ";
-    if (!time.zone_length && type->kind == TYPE_TIMESTAMP_LTZ) return ": it has no zone or offset";
-    return use_any;
-}
-
 static const char *refuse(JsonDecoder *decoder, const Type *type, Fit fit, Bytes value,
                           Bytes text) {
-    static const char *const complaints[] = {[FIT_WRONG] = "is not a valid ",
-                                             [FIT_OUT_OF_RANGE] = "is out of range for ",
-                                             [FIT_LOSSY] = "would lose digits as "};
-    json_misfit(decoder, value.data, value.data + value.length, complaints[fit]);
+    json_misfit(decoder, value.data, value.data + value.length, scalar_complaint(fit));
     type_append_sql(&decoder->misfit, type);
-    const char *lack = fit == FIT_WRONG ? advice(type, text) : "";
-    if (lack == use_any) buffer_printf(&decoder->misfit, ": '%s", decoder->format->prefix);
+    const char *lack = fit == FIT_WRONG ? scalar_advice(type, text) : "";
+    if (!lack) {
+        buffer_printf(&decoder->misfit, ": '%s", decoder->format->prefix);
+        lack = "timestamp-format.standard' = 'ANY' accepts this spelling";
+    }
     buffer_append_text(&decoder->misfit, lack);
     if (fit == FIT_LOSSY && decoder->format->encodings && type->kind >= TYPE_DATE &&
         type->precision <= MICRO_DIGITS)

@@ -42,24 +42,29 @@ static void append_base64(Buffer *out, Bytes bytes) {
                                            (int)bytes.length);
 }
 
-static void append_quoted(Buffer *out, const Vector *vector, uint32_t row) {
-    buffer_append_byte(out, '"');
+void record_append_scalar(Buffer *out, const Vector *vector, uint32_t row) {
     if (vector->type->kind == TYPE_BINARY) {
         append_base64(out, vector_bytes(vector, row));
+    } else if (vector->type->kind == TYPE_BOOLEAN) {
+        buffer_append_text(out, vector_value(vector, row).integer ? "true" : "false");
     } else {
         value_append_text(out, vector, row, NULL);
     }
     if (vector->type->kind == TYPE_TIMESTAMP_LTZ) buffer_append_byte(out, 'Z');
-    buffer_append_byte(out, '"');
 }
 
-static void append_object(Buffer *out, const Type *type, const Vector *fields, uint32_t row) {
+static void append_value(Buffer *out, const Vector *vector, uint32_t row, JsonStyle style);
+
+static void append_object(Buffer *out, const Type *type, const Vector *fields, uint32_t row,
+                          JsonStyle style) {
     buffer_append_byte(out, '{');
+    size_t start = out->length;
     for (size_t i = 0; i < type->field_count; i++) {
-        if (i > 0) buffer_append_byte(out, ',');
+        if (style.omits_nulls && vector_is_null(&fields[i], row)) continue;
+        if (out->length > start) buffer_append_byte(out, ',');
         json_append_string(out, bytes_of(type->fields[i].name));
         buffer_append_byte(out, ':');
-        json_append_value(out, &fields[i], row);
+        append_value(out, &fields[i], row, style);
     }
     buffer_append_byte(out, '}');
 }
@@ -77,7 +82,7 @@ static void append_key(Buffer *out, const Vector *keys, uint32_t row) {
     buffer_deinit(&text);
 }
 
-static void append_items(Buffer *out, const Vector *vector, uint32_t row) {
+static void append_items(Buffer *out, const Vector *vector, uint32_t row, JsonStyle style) {
     bool is_map = vector->type->kind == TYPE_MAP;
     buffer_append_byte(out, is_map ? '{' : '[');
     for (uint32_t item = vector->offsets[row]; item < vector->offsets[row + 1]; item++) {
@@ -86,7 +91,7 @@ static void append_items(Buffer *out, const Vector *vector, uint32_t row) {
             append_key(out, &vector->children[0], item);
             buffer_append_byte(out, ':');
         }
-        json_append_value(out, &vector->children[is_map], item);
+        append_value(out, &vector->children[is_map], item, style);
     }
     buffer_append_byte(out, is_map ? '}' : ']');
 }
@@ -97,27 +102,38 @@ static bool is_finite_number(const Vector *vector, uint32_t row) {
     return type_is_numeric(vector->type);
 }
 
-void json_append_value(Buffer *out, const Vector *vector, uint32_t row) {
+static void append_value(Buffer *out, const Vector *vector, uint32_t row, JsonStyle style) {
     TypeKind kind = vector->type->kind;
     if (kind == TYPE_NULL || vector_is_null(vector, row)) {
         buffer_append_text(out, "null");
-    } else if (kind == TYPE_BOOLEAN) {
-        buffer_append_text(out, vector_value(vector, row).integer ? "true" : "false");
     } else if (kind == TYPE_STRING) {
         json_append_string(out, vector_bytes(vector, row));
     } else if (kind == TYPE_ROW) {
-        append_object(out, vector->type, vector->children, row);
+        append_object(out, vector->type, vector->children, row, style);
     } else if (kind == TYPE_ARRAY || kind == TYPE_MAP) {
-        append_items(out, vector, row);
-    } else if (is_finite_number(vector, row)) {
-        value_append_text(out, vector, row, NULL);
+        append_items(out, vector, row, style);
+    } else if (kind == TYPE_BOOLEAN || is_finite_number(vector, row)) {
+        record_append_scalar(out, vector, row);
     } else {
-        append_quoted(out, vector, row);
+        buffer_append_byte(out, '"');
+        size_t start = out->length;
+        record_append_scalar(out, vector, row);
+        if (style.is_iso && type_is_timestamp(vector->type))
+            *(char *)memchr(out->data + start, ' ', out->length - start) = 'T';
+        buffer_append_byte(out, '"');
     }
 }
 
+void json_append_value(Buffer *out, const Vector *vector, uint32_t row) {
+    append_value(out, vector, row, (JsonStyle){0});
+}
+
+void json_append_styled_row(Buffer *out, const Batch *batch, uint32_t row, JsonStyle style) {
+    append_object(out, batch->schema, batch->columns, row, style);
+}
+
 void json_append_row(Buffer *out, const Batch *batch, uint32_t row) {
-    append_object(out, batch->schema, batch->columns, row);
+    json_append_styled_row(out, batch, row, (JsonStyle){0});
 }
 
 Bytes json_row_text(const Batch *batch, uint32_t row, Arena *arena) {

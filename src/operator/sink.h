@@ -43,6 +43,8 @@ typedef struct Sink {
     const char *identity;
     const struct EditCounts *edits; // Unless it only appends: what it has committed so far.
     bool upserts;                   // Those are the effect of rows, and not of a statement.
+    bool reads_watermark;
+    int64_t watermark_us; // The runtime's to set: that of the rows written, as in stream_time.h.
 } Sink;
 
 // Sinks without transactions have only `write` and `destroy`.

@@ -137,7 +137,10 @@ static bool find_ends(Flow *flow, Error *err) {
             node->time = node->feed->input->time;
         }
         if (node->ended && time_ends_with(flow, node)) node->time = STREAM_TIME_ENDED;
-        if (node->parent == NODE_NONE) continue;
+        if (node->parent == NODE_NONE) {
+            node->target->sink->watermark_us = node->time.watermark_us;
+            continue;
+        }
 
         FlowNode *parent = &flow->nodes.items[node->parent];
         parent->ended &= node->ended;

@@ -91,7 +91,9 @@ static bool is_read_through(const PlanNode *plan, const PlanSource *source, Node
 static bool is_wanted(const JobSpec *spec, const Input *input, NodeTest test) {
     if (!input->plan || !input->plan->watermark) return false;
     for (size_t i = 0; i < spec->sink_count; i++)
-        if (is_read_through(spec->sinks[i].insert.query, input->plan, test, false)) return true;
+        if (is_read_through(spec->sinks[i].insert.query, input->plan, test,
+                            spec->sinks[i].sink->reads_watermark))
+            return true;
     return false;
 }
 

@@ -121,12 +121,34 @@ static const TableDefinition *link_iceberg_table(Session *session, const ObjectN
     return NULL;
 }
 
+// Before 1.11, Flink named these options differently, and scripts still do.
+static void rename_old_file_options(Properties *options, Arena *arena) {
+    static const char *const names[][2] = {
+        {"connector.type", "connector"}, {"connector.path", "path"}, {"format.type", "format"}};
+    const char *type = properties_get(options, "connector.type");
+    const char *format = properties_get(options, "format.type");
+    if (!type || !format || strcmp(type, "filesystem") != 0) return;
+
+    Properties renamed = {0};
+    for (size_t i = 0; i < options->count; i++) {
+        Property option = options->items[i];
+        for (size_t at = 0; at < COUNT_OF(names); at++)
+            if (strcmp(option.key, names[at][0]) == 0) option.key = names[at][1];
+        if (text_starts_with(option.key, "format."))
+            option.key = arena_printf(arena, "%s%s", format, option.key + strlen("format"));
+        properties_put(&renamed, option, arena);
+    }
+    *options = renamed;
+}
+
 bool run_create_table(Session *session, const Statement *statement, Error *err) {
     ObjectName name = session_qualify(session, &statement->name);
-    const TableDefinition *table =
+    TableDefinition *declared =
         bind_create_table(&session->binder, statement, name_in_full(&name, &session->arena), err);
-    if (!table) return false;
+    if (!declared) return false;
+    rename_old_file_options(&declared->options, &session->arena);
 
+    const TableDefinition *table = declared;
     const char *connector = properties_get(&table->options, "connector");
     if (!connector) return create_stored_table(session, statement, &name, table, err);
     if (strcmp(connector, "iceberg") == 0) table = link_iceberg_table(session, &name, table, err);

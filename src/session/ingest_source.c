@@ -111,7 +111,7 @@ bool ingest_source_list_folder_keys(const IngestSource *source, Arena *arena, Na
     Properties folders = {0};
     bool ok = input.is_pipe || files_list(&input, &scratch, &files, err);
     for (size_t i = 0; i < files.count && folders.count <= OPTIONS_MAX; i++)
-        path_partitions_read(files.items[i].name, &folders, &scratch);
+        path_partitions_read(files.items[i].name, NULL, &folders, &scratch);
     if (folders.count > OPTIONS_MAX)
         ok = error_set(err, ERR_INPUT, "the input's folders name more than %d keys", OPTIONS_MAX);
     for (size_t i = 0; ok && i < folders.count; i++)

@@ -26,6 +26,27 @@ size_t planned_job_add_source(PlannedJob *job, const PlanSource *source, Arena *
     return job->sources.count - 1;
 }
 
+static bool find_partitions(const TableDefinition *table, ConnectorRequest *request, Error *err) {
+    if (table->partitioning.count == 0) return true;
+    ColumnList columns = {0};
+    bool *in_path = ARENA_ARRAY(request->arena, bool, request->schema->field_count);
+    for (size_t i = 0; i < table->partitioning.count; i++) {
+        const TablePartition *term = &table->partitioning.items[i];
+        if (term->transform) {
+            error_set(err, ERR_UNSUPPORTED, "only an Iceberg table is partitioned by a transform");
+            return error_at(err, term->span);
+        }
+        int column = type_find_field(request->schema, term->column);
+        if (column < 0 || in_path[column]) continue;
+        in_path[column] = true;
+        ARENA_PUSH(request->arena, &columns, (uint32_t)column);
+    }
+    request->partitions = columns.items;
+    request->partition_count = columns.count;
+    request->in_path = in_path;
+    return true;
+}
+
 const Connector *request_connector(const TableDefinition *table, Properties options,
                                    ConnectorRequest *request, Error *err) {
     const Property *name = properties_find(&options, "connector");
@@ -39,7 +60,7 @@ const Connector *request_connector(const TableDefinition *table, Properties opti
     properties_remove(rest, "connector");
     request->table = name_for_people(table->name);
     request->options = rest;
-    return connector;
+    return find_partitions(table, request, err) ? connector : NULL;
 }
 
 // Reads the options that every source has for its watermark, and leaves the connector the rest.

@@ -22,14 +22,6 @@ typedef struct ResultSink {
     Arena arena, scratch; // For the column of kinds: its schema, and one batch.
 } ResultSink;
 
-// A spreadsheet runs a cell that starts with one of these, even in quotes.
-static bool looks_like_formula(Bytes text) {
-    size_t at = 0;
-    while (at < text.length && text.data[at] == ' ')
-        at++;
-    return at < text.length && text.data[at] && strchr("=+-@\t\r\n", text.data[at]);
-}
-
 // An empty string is quoted, which tells it from NULL.
 static bool needs_quotes(Bytes text) {
     for (size_t i = 0; i < text.length; i++)
@@ -40,7 +32,7 @@ static bool needs_quotes(Bytes text) {
 static void append_csv_cell(Buffer *out, Bytes text, bool is_text) {
     bool quoted = needs_quotes(text);
     if (quoted) buffer_append_byte(out, '"');
-    if (is_text && looks_like_formula(text)) buffer_append_byte(out, '\'');
+    if (is_text && text_looks_like_formula(text)) buffer_append_byte(out, '\'');
     for (size_t i = 0; i < text.length; i++) {
         if (text.data[i] == '"') buffer_append_byte(out, '"');
         buffer_append_byte(out, text.data[i]);

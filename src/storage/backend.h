@@ -51,6 +51,7 @@ typedef struct Backend {
     bool (*list_files)(const char *url, Arena *arena, StoredFiles *files, Error *err);
     bool (*walk)(const char *folder_url, FileVisitor visit, void *context, Error *err);
     bool (*write)(const char *url, Bytes contents, WriteMode mode, Error *err);
+    bool (*move)(const char *from_url, const char *to_url, Error *err);
     bool (*make_folder)(const char *url, Error *err); // NULL if folders need no making.
     bool (*remove)(const char *url, bool tidying, Error *err);
     // Deletes the first file, and any that directly follow it and can go with it. Lowers `count` to

@@ -209,6 +209,17 @@ static bool write_file(const char *url, Bytes contents, WriteMode mode, Error *e
     return write_atomically(url, contents, mode == WRITE_PUBLISH ? link : rename, err);
 }
 
+static bool move_file(const char *from_url, const char *to_url, Error *err) {
+    const char *from = storage_local_path(from_url, err), *to = storage_local_path(to_url, err);
+    if (!from || !to || !describe(from_url, NULL, &(StoredFile){0}, err)) return false;
+    char *folder = memory_printf("%.*s", BYTES_ARGS(local_parent(bytes_of(to))));
+    bool is_new = access(folder, F_OK) != 0;
+    bool ok = !is_new || local_make_folders(folder, err);
+    free(folder);
+    if (ok && rename(from, to) != 0) return error_system(err, errno, "cannot create \"%s\"", to);
+    return ok && local_sync_folders_above(to, is_new, err);
+}
+
 static bool make_folder(const char *url, Error *err) {
     const char *path = storage_local_path(url, err);
     return path && local_make_folders(path, err) && local_sync_folders_above(path, true, err);
@@ -243,6 +254,7 @@ const Backend local_backend = {
     .list_files = list_files,
     .walk = walk,
     .write = write_file,
+    .move = move_file,
     .make_folder = make_folder,
     .remove = remove_file,
     .remove_many = remove_with_checksum,

@@ -187,6 +187,17 @@ static bool remove_object(const char *url, bool tidying, Error *err) {
     return ok;
 }
 
+static bool move_object(const char *from_url, const char *to_url, Error *err) {
+    Buffer source = {0};
+    storage_append_escaped(&source, bytes_of(s3_after_scheme(from_url)), URL_UNRESERVED "/");
+    S3Call call = {"PUT", to_url, "write", .creates = true, .reply_root = "CopyObjectResult"};
+    s3_call_header(&call, "x-amz-copy-source", buffer_text(&source));
+    bool ok = storage_size(from_url, &(uint64_t){0}, err) && call_on_object(&call, err);
+    s3_call_deinit(&call);
+    buffer_deinit(&source);
+    return ok && remove_object(from_url, false, err);
+}
+
 const Backend s3_backend = {
     .normalize = normalize,
     .read = read_object,
@@ -196,6 +207,7 @@ const Backend s3_backend = {
     .list_files = s3_list_files,
     .walk = s3_walk,
     .write = write_object,
+    .move = move_object,
     .remove = remove_object,
     .remove_many = s3_remove_many,
     .output = &s3_output,

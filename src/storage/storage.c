@@ -106,6 +106,11 @@ bool storage_make_folder(const char *url, Error *err) {
     return backend && (!backend->make_folder || backend->make_folder(url, err));
 }
 
+bool storage_move(const char *from_url, const char *to_url, Error *err) {
+    const Backend *backend = backend_find(from_url, err);
+    return backend && backend->move(from_url, to_url, err);
+}
+
 bool storage_delete(const char *url, Error *err) {
     const Backend *backend = backend_find(url, err);
     return backend && backend->remove(url, false, err);

@@ -73,6 +73,10 @@ bool storage_publish(const char *url, Bytes contents, Error *err);
 // ERR_OUTCOME_UNKNOWN the new contents may be visible, now or later, and may not be durable.
 bool storage_replace(const char *url, Bytes contents, Error *err);
 
+// Gives a file of at most 5 GiB another name in the same store. A missing one is ERR_NOT_FOUND. A
+// reader sees all of it or none, and after a failure it may have both names.
+bool storage_move(const char *from_url, const char *to_url, Error *err);
+
 bool storage_make_folder(const char *url, Error *err); // Succeeds if it exists.
 bool storage_delete(const char *url, Error *err);      // Succeeds if it is missing. Not durable.
 // In order, and in as few requests as the store allows. Tries them all, and reports the first

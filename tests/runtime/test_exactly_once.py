@@ -209,6 +209,7 @@ def named_fault_points():
         "lookup.",
         "saved.",
         "savepoint.",
+        "part_file.",
     )
     return sorted(name for name in names if not name.startswith(elsewhere))
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "connector/filesystem/copies.h"
+#include "connector/filesystem/record_reader.h"
 #include "storage/storage.h"
 
 #include <inttypes.h>
@@ -20,6 +21,7 @@ typedef struct QueuedFile {
     LedgerEntry **entries; // One for each cursor; NULL until the cursor has a part of this file.
     FileMark mark;         // Up to the last finished step.
     LineReader *reader;
+    FileLayout *layout;
     LineReader *early_reader; // Of an object that is being fetched ahead of its turn.
     uint64_t claimed_bytes, stored_bytes;
     bool busy; // A worker is decompressing or fetching it, outside the queue's lock.
@@ -164,6 +166,7 @@ void file_queue_destroy(FileQueue *queue) {
     for (size_t i = queue->first_open; i < queue->files.count; i++) {
         line_reader_close(queue->files.items[i].early_reader);
         line_reader_close(queue->files.items[i].reader);
+        free(queue->files.items[i].layout);
         free(queue->files.items[i].failure);
     }
     for (size_t i = 0; i < queue->cursor_count; i++)
@@ -195,20 +198,22 @@ static void fetch_objects_ahead(FileQueue *queue) {
     }
 }
 
+// One that was emptied and filled again keeps its inode.
+static bool check_unreplaced(const QueuedFile *file, Error *err) {
+    ListedFile now = {file->listed.path, .size = file->listed.size};
+    if (file->mark.first_record && !file_read_first_record(&now, err)) return false;
+    return (line_reader_inode(file->reader) == file->listed.inode &&
+            now.first_record == file->mark.first_record) ||
+           error_set(err, ERR_NOT_FOUND, "the file was replaced after the job had listed it");
+}
+
 static bool open_file(const FileQueue *queue, QueuedFile *file, Error *err) {
     file->reader = file->early_reader ? file->early_reader : open_reader(queue, file, err);
     file->early_reader = NULL;
     if (!file->reader) return false;
-    if (storage_is_remote(file->listed.path))
-        return line_reader_skip_to(file->reader, file->mark.bytes, err);
-
-    // One that was emptied and filled again keeps its inode.
-    ListedFile now = {file->listed.path, .size = file->listed.size};
-    if (file->mark.first_record && !file_read_first_record(&now, err)) return false;
-    if (line_reader_inode(file->reader) != file->listed.inode ||
-        now.first_record != file->mark.first_record)
-        return error_set(err, ERR_NOT_FOUND, "the file was replaced after the job had listed it");
-    return line_reader_skip_to(file->reader, file->mark.bytes, err);
+    return (storage_is_remote(file->listed.path) || check_unreplaced(file, err)) &&
+           record_reader_inspect(file->reader, queue->input->format, &file->layout, err) &&
+           line_reader_skip_to(file->reader, file->mark.bytes, err);
 }
 
 static uint64_t cursor_bytes(const QueuedFile *file, size_t cursor) {
@@ -236,7 +241,7 @@ static void claim_chunk(const FileQueue *queue, QueuedFile *file, size_t bytes, 
 
     Error err = {0};
     if ((file->reader || open_file(queue, file, &err)) &&
-        line_reader_claim(file->reader, bytes, limit, buffer, &slice->chunk, &err) &&
+        record_reader_claim(file->reader, queue->input->format, file->layout, bytes, limit, buffer, &slice->chunk, &err) &&
         load_if_watched(queue, file, buffer, &slice->chunk, &err))
         return;
     slice->chunk.status = CHUNK_LATER;
@@ -259,6 +264,7 @@ static void record_claim(FileQueue *queue, QueuedFile *file, FileSlice *slice) {
     queue->progress.bytes += slice->chunk.end - slice->chunk.start;
     slice->file = &file->listed;
     slice->reader = file->reader;
+    slice->layout = file->layout;
     slice->sequence = queue->first_sequence + queue->slices.count;
     LIST_PUSH(&queue->slices, (SliceRecord){file});
 }
@@ -363,7 +369,9 @@ static bool settle_file(FileQueue *queue, QueuedFile *file, Error *err) {
                       file->listed.name);
     if (file->status == CHUNK_READY) return true;
     line_reader_close(file->reader);
+    free(file->layout);
     file->reader = NULL;
+    file->layout = NULL;
     return true;
 }
 

@@ -11,6 +11,7 @@ typedef struct FileQueue FileQueue;
 typedef struct FileSlice {
     const ListedFile *file;
     const LineReader *reader;
+    const FileLayout *layout;
     Chunk chunk;
     uint64_t sequence, covered; // As in SliceOutput.
 } FileSlice;

@@ -2,6 +2,7 @@
 #include "connector/filesystem/file_queue.h"
 #include "connector/filesystem/file_sample.h"
 #include "connector/filesystem/pipe_source.h"
+#include "connector/filesystem/sink/file_sink.h"
 #include "connector/filesystem/slice_decoder.h"
 
 typedef struct FileSource {
@@ -35,7 +36,8 @@ static bool files_read(Source *source, SliceOutput *output, ReadResult *result, 
     output->sequence = slice.sequence;
     output->covered = slice.covered;
     FileMark contents = {0};
-    if (!slice_decode(decoder, slice.file, slice.chunk.start, output, &contents, err)) return false;
+    if (!slice_decode(decoder, slice.file, slice.layout, slice.chunk.start, output, &contents, err))
+        return false;
     file_queue_report(files->queue, slice.sequence, &contents);
     return true;
 }
@@ -103,7 +105,8 @@ static Source *files_create(const ConnectorRequest *request, Error *err) {
     for (size_t i = 0; i < request->file_count; i++)
         ARENA_PUSH(request->arena, &input.paths, request->files[i].name);
     FormatRequest values = connector_value_request(&filesystem_connector, request, request->schema);
-    const Format *format = format_configure(&options, "format", &values, err);
+    values.in_path = request->in_path;
+    const Format *format = input.format = format_configure(&options, "format", &values, err);
     if (!format || !options_finish(&options, "the filesystem connector", err)) return NULL;
     if (input.is_pipe) return pipe_source_create(request, input.paths.items[0], format);
     input.reads_partitions =
@@ -119,6 +122,7 @@ const Connector filesystem_connector = {
     .name = "filesystem",
     .metadata = &file_metadata,
     .create_source = files_create,
+    .create_sink = file_sink_create,
     .sample = files_sample,
     .value_prefix = "",
 };

@@ -342,6 +342,8 @@ bool line_reader_skip_to(LineReader *reader, uint64_t offset, Error *err) {
 }
 
 void line_reader_unread(LineReader *reader, Bytes bytes) {
+    reader->offset -= bytes.length;
+    if (!line_reader_is_sequential(reader)) return;
     Bytes rest = unused(&reader->ahead, reader->ahead_used);
     Buffer joined = {.budget = reader->ahead.budget};
     buffer_append(&joined, bytes.data, bytes.length);
@@ -349,7 +351,10 @@ void line_reader_unread(LineReader *reader, Bytes bytes) {
     buffer_deinit(&reader->ahead);
     reader->ahead = joined;
     reader->ahead_used = 0;
-    reader->offset -= bytes.length;
+}
+
+bool line_reader_may_grow(const LineReader *reader) {
+    return reader->end_rule == END_GROWING;
 }
 
 bool line_reader_is_sequential(const LineReader *reader) {

@@ -53,8 +53,9 @@ bool line_reader_load(const LineReader *reader, const Chunk *chunk, Buffer *buff
 bool line_reader_next(LineReader *reader, size_t bytes, Buffer *buffer, Chunk *chunk, Error *err);
 
 bool line_reader_skip_to(LineReader *reader, uint64_t offset, Error *err); // Of a file; forward.
-void line_reader_unread(LineReader *reader, Bytes bytes); // Of a pipe: its latest bytes come again.
+void line_reader_unread(LineReader *reader, Bytes bytes); // Its latest bytes come again.
 
+bool line_reader_may_grow(const LineReader *reader);
 bool line_reader_is_sequential(const LineReader *reader);
 uint64_t line_reader_stored_bytes(const LineReader *reader); // Taken so far, before decompression.
 uint64_t line_reader_inode(const LineReader *reader);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "connector/filesystem/line_reader.h"
 #include "connector/filesystem/object_listing.h"
+#include "connector/filesystem/path_partitions.h"
 #include "storage/storage.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -63,6 +64,7 @@ bool input_paths_read(OptionReader *options, InputPaths *input, Error *err) {
         {PATTERN_KEY, OPTION_TEXT, offsetof(InputPaths, pattern)},
         {"source.monitor-interval", OPTION_DURATION, offsetof(InputPaths, monitor_interval_ms),
          .min = "1 ms"},
+        {NULL_PARTITION_KEY, OPTION_TEXT, offsetof(InputPaths, null_name)},
         {"source.report-statistics", OPTION_IGNORED},
         // A definition is often copied from the job that writes the files.
         {"sink.*", OPTION_IGNORED},

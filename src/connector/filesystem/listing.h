@@ -7,11 +7,13 @@
 typedef struct InputPaths {
     LIST(const char *) paths;    // Files and folders; or one pipe.
     const char *pattern;         // That a file's whole path must match, or NULL.
+    const char *null_name;       // Of a partition, or NULL for the usual one.
     int64_t monitor_interval_ms; // 0 to read what is there and end.
     bool is_pipe;
     bool any_remote;
-    bool reads_partitions; // Rows take values from folders named key=value.
-    bool in_order;         // No file is begun before the one ahead of it is all claimed.
+    bool reads_partitions;       // Rows take values from folders named key=value.
+    bool in_order;               // No file is begun before the one ahead of it is all claimed.
+    const struct Format *format; // Of the files, if they are to be read.
 } InputPaths;
 
 bool input_paths_read(OptionReader *options, InputPaths *input, Error *err);

@@ -18,18 +18,20 @@ static const char *unescape(const char *start, const char *end, Arena *arena) {
     return text_as_utf8(text, arena);
 }
 
-// The first is Flink's, and the second Hive's and Spark's.
-static bool means_null(const char *value) {
-    return strcmp(value, "__DEFAULT_PARTITION__") == 0 ||
-           strcmp(value, "__HIVE_DEFAULT_PARTITION__") == 0;
+// Only as it is spelt: escaped, the same is a value. The second is Hive's and Spark's.
+static bool means_null(Bytes value, const char *null_name) {
+    return bytes_equal(value, bytes_of(null_name ? null_name : NULL_PARTITION_NAME)) ||
+           bytes_equal(value, bytes_of("__HIVE_DEFAULT_PARTITION__"));
 }
 
-void path_partitions_read(const char *path, Properties *found, Arena *arena) {
+void path_partitions_read(const char *path, const char *null_name, Properties *found,
+                          Arena *arena) {
     for (const char *end; (end = strchr(path, '/')); path = end + 1) {
         const char *equals = memchr(path, '=', (size_t)(end - path));
         if (!equals || equals == path) continue;
-        const char *value = unescape(equals + 1, end, arena);
-        Property folder = {unescape(path, equals, arena), means_null(value) ? NULL : value};
+        bool is_null = means_null((Bytes){equals + 1, (size_t)(end - equals - 1)}, null_name);
+        Property folder = {unescape(path, equals, arena),
+                           is_null ? NULL : unescape(equals + 1, end, arena)};
         properties_put(found, folder, arena);
     }
 }
@@ -38,8 +40,8 @@ bool path_partitions_conflict(const char *path, const char *other) {
     Arena arena = {0};
     Properties ours = {0};
     Properties theirs = {0};
-    path_partitions_read(path, &ours, &arena);
-    path_partitions_read(other, &theirs, &arena);
+    path_partitions_read(path, NULL, &ours, &arena);
+    path_partitions_read(other, NULL, &theirs, &arena);
 
     bool conflict = false;
     for (size_t i = 0; i < ours.count; i++) {

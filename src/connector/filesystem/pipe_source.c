@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/stop.h"
-#include "connector/filesystem/line_reader.h"
+#include "connector/filesystem/record_reader.h"
 #include "connector/filesystem/slice_decoder.h"
 
 #include <inttypes.h>
@@ -22,6 +22,7 @@ typedef struct PipeSource {
 
     pthread_mutex_t lock;
     LineReader *reader;
+    FileLayout *layout;
     uint64_t lines, bytes;       // Claimed so far.
     LIST_ENTRY(PipeSource) link; // While it has a reader.
 } PipeSource;
@@ -103,11 +104,26 @@ static bool pipe_open(Source *source, const SourceStart *start, Error *err) {
     return pipe->reader;
 }
 
+static bool read_chunk(PipeSource *pipe, size_t bytes, Buffer *buffer, Chunk *chunk, Error *err) {
+    const Format *format = pipe->format;
+    if (!record_reader_claim(pipe->reader, format, pipe->layout, bytes, UINT64_MAX, buffer, chunk,
+                             err))
+        return false;
+    if (chunk->status != CHUNK_READY) return true;
+    if (pipe->layout || !format->type->inspect)
+        return line_reader_load(pipe->reader, chunk, buffer, err);
+
+    // Those were its first lines.
+    line_reader_unread(pipe->reader, buffer_bytes(buffer));
+    return record_reader_inspect(pipe->reader, format, &pipe->layout, err) &&
+           read_chunk(pipe, bytes, buffer, chunk, err);
+}
+
 // A slice's sequence number is the count of the lines before it.
 static bool claim(PipeSource *pipe, SliceDecoder *decoder, Chunk *chunk, uint64_t *sequence,
                   Error *err) {
     Buffer *buffer = &decoder->chunk;
-    if (!line_reader_next(pipe->reader, decoder->chunk_bytes, buffer, chunk, err))
+    if (!read_chunk(pipe, decoder->chunk_bytes, buffer, chunk, err))
         return error_context(err, "reading %s line %" PRIu64, pipe->file.name, pipe->lines + 1);
 
     *sequence = pipe->lines;
@@ -123,6 +139,7 @@ static bool pipe_read(Source *source, SliceOutput *output, ReadResult *result, E
     Chunk chunk;
     pthread_mutex_lock(&pipe->lock);
     bool claimed = claim(pipe, decoder, &chunk, &output->sequence, err);
+    const FileLayout *layout = pipe->layout;
     pthread_mutex_unlock(&pipe->lock);
     if (!claimed) return false;
 
@@ -130,7 +147,7 @@ static bool pipe_read(Source *source, SliceOutput *output, ReadResult *result, E
     *result = chunk.status == CHUNK_READY ? READ_SLICE
               : chunk.status == CHUNK_END ? READ_END
                                           : READ_IDLE;
-    return slice_decode(decoder, &pipe->file, chunk.start, output, &(FileMark){0}, err);
+    return slice_decode(decoder, &pipe->file, layout, chunk.start, output, &(FileMark){0}, err);
 }
 
 static Origin pipe_origin(Source *source, int worker, uint32_t record) {
@@ -151,6 +168,7 @@ static void pipe_destroy(Source *source) {
     PipeSource *pipe = (PipeSource *)source;
     if (pipe->reader) LIST_REMOVE(pipe, link);
     line_reader_close(pipe->reader);
+    free(pipe->layout);
     slice_decoders_destroy(pipe->decoders, pipe->workers);
     pthread_mutex_destroy(&pipe->lock);
     free(pipe);

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "column/value.h"
-#include "connector/filesystem/line_reader.h"
 #include "connector/filesystem/path_partitions.h"
+#include "connector/filesystem/record_reader.h"
 
 enum { FILE_PATH, FILE_NAME, FILE_SIZE, FILE_MODIFICATION_TIME, FILE_PARTITIONS };
 
@@ -57,9 +57,9 @@ static Value path_value(const char *path, Arena *arena) {
     return (Value){.bytes = bytes_of(text_as_utf8(path, arena))};
 }
 
-static void append_partitions(VectorBuilder *map, const char *path) {
+static void append_partitions(VectorBuilder *map, const char *path, const char *null_name) {
     Properties folders = {0};
-    path_partitions_read(path, &folders, map->arena);
+    path_partitions_read(path, null_name, &folders, map->arena);
     for (size_t i = 0; i < folders.count; i++) {
         const char *value = folders.items[i].value;
         builder_append_bytes(&map->children[0], bytes_of(folders.items[i].key));
@@ -70,14 +70,17 @@ static void append_partitions(VectorBuilder *map, const char *path) {
 }
 
 // As a vector of one row.
-static Vector metadata_value(const Field *field, const ListedFile *file, Arena *arena) {
+static Vector metadata_value(const ConnectorRequest *request, const Field *field,
+                             const ListedFile *file, Arena *arena) {
     VectorBuilder out;
     builder_init(&out, field->type, 1, arena);
     switch (type_find_field(&file_metadata, field->name)) {
     case FILE_PATH: builder_append_value(&out, path_value(file->path, arena)); break;
     case FILE_NAME: builder_append_value(&out, path_value(basename(file->path), arena)); break;
     case FILE_SIZE: builder_append_integer(&out, (int64_t)file->size); break;
-    case FILE_PARTITIONS: append_partitions(&out, file->path); break;
+    case FILE_PARTITIONS:
+        append_partitions(&out, file->path, properties_get(request->options, NULL_PARTITION_KEY));
+        break;
     default: builder_append_integer(&out, floor_divide(file->modified_us, 1000) * 1000);
     }
     return builder_finish(&out);
@@ -98,7 +101,7 @@ static void add_metadata(const ConnectorRequest *request, const ListedFile *file
             columns[i] = *from_format++;
             continue;
         }
-        Vector value = metadata_value(field, file, arena);
+        Vector value = metadata_value(request, field, file, arena);
         VectorBuilder builder;
         builder_init(&builder, field->type, batch->row_count, arena);
         for (uint32_t row = 0; row < batch->row_count; row++)
@@ -109,21 +112,43 @@ static void add_metadata(const ConnectorRequest *request, const ListedFile *file
     batch->columns = columns;
 }
 
-bool slice_decode(SliceDecoder *decoder, const ListedFile *file, uint64_t offset,
-                  SliceOutput *output, FileMark *contents, Error *err) {
+static Bytes take_marked_line(Bytes *rest, uint64_t offset, FileMark *contents) {
+    size_t before = rest->length;
+    Bytes line = take_line(rest);
+    mark_add_line(contents, offset + contents->bytes, line, line.length < before);
+    return line;
+}
+
+// What lies in the preamble is left out, so that a line of it is a blank record.
+static Bytes take_record(const Decoder *decoder, Bytes *rest, uint64_t offset, FileMark *contents) {
+    if (!decoder->layout) return take_marked_line(rest, offset, contents);
+    const char *start =
+        rest->data + preamble_bytes_in(decoder->layout, offset + contents->bytes, *rest);
+    Bytes line = take_marked_line(rest, offset, contents);
+    if (start > line.data + line.length) return (Bytes){line.data + line.length, 0};
+
+    Bytes text = {start, (size_t)(rest->data + rest->length - start)};
+    size_t length = MIN(decoder->format->type->measure_record(decoder->layout, text), text.length);
+    while (rest->length > 0 && rest->data <= start + length)
+        line = take_marked_line(rest, offset, contents);
+    return (Bytes){start, (size_t)(line.data + line.length - start)};
+}
+
+bool slice_decode(SliceDecoder *decoder, const ListedFile *file, const FileLayout *layout,
+                  uint64_t offset, SliceOutput *output, FileMark *contents, Error *err) {
     decoder->sequence = output->sequence;
     decoder->inode = file->inode;
+    decoder->decoder->layout = layout;
     for (Bytes rest = buffer_bytes(&decoder->chunk); rest.length > 0;) {
         uint32_t count = 0;
-        decoder->first_line = contents->lines;
-        for (; count < COUNT_OF(decoder->lines) && rest.length > 0; count++) {
-            size_t before = rest.length;
-            Bytes line = decoder->lines[count] = take_line(&rest);
-            mark_add_line(contents, offset + contents->bytes, line, line.length < before);
+        decoder->decoder->starts_file = offset + contents->bytes == 0;
+        for (; count < COUNT_OF(decoder->records) && rest.length > 0; count++) {
+            decoder->lines[count] = (uint32_t)contents->lines;
+            decoder->records[count] = take_record(decoder->decoder, &rest, offset, contents);
         }
 
         Decoded decoded = {0};
-        decoder->decoder->format->type->decode(decoder->decoder, decoder->lines, count,
+        decoder->decoder->format->type->decode(decoder->decoder, decoder->records, count,
                                                output->arena, &decoded);
         slice_reject_all(output, &decoded);
         if (decoded.batch.row_count == 0) continue;
@@ -135,5 +160,5 @@ bool slice_decode(SliceDecoder *decoder, const ListedFile *file, uint64_t offset
 }
 
 Origin slice_origin(const SliceDecoder *decoder, uint32_t record) {
-    return (Origin){decoder->lines[record], {decoder->sequence, decoder->first_line + record}};
+    return (Origin){decoder->records[record], {decoder->sequence, decoder->lines[record]}};
 }

@@ -15,9 +15,9 @@ typedef struct SliceDecoder {
     Buffer chunk;       // The caller loads it.
     size_t chunk_bytes; // How much to load next, for about `slice_records` lines.
     uint32_t slice_records;
-    Bytes lines[2 * BATCH_ROWS];
+    Bytes records[2 * BATCH_ROWS];
+    uint32_t lines[2 * BATCH_ROWS]; // On which each starts, counted in the chunk.
     uint64_t sequence, inode;
-    uint64_t first_line; // Of `lines`, counted in the chunk.
 } SliceDecoder;
 
 SliceDecoder *slice_decoders_create(const ConnectorRequest *request, const Format *format,
@@ -25,8 +25,8 @@ SliceDecoder *slice_decoders_create(const ConnectorRequest *request, const Forma
 void slice_decoders_destroy(SliceDecoder *decoders, int workers); // Accepts NULL.
 
 // Decodes and emits the chunk, which starts at byte `offset` of `file`, and adds it to `contents`.
-bool slice_decode(SliceDecoder *decoder, const ListedFile *file, uint64_t offset,
-                  SliceOutput *output, FileMark *contents, Error *err);
+bool slice_decode(SliceDecoder *decoder, const ListedFile *file, const FileLayout *layout,
+                  uint64_t offset, SliceOutput *output, FileMark *contents, Error *err);
 
 // The place is the slice's sequence number and the line's index in the slice.
 Origin slice_origin(const SliceDecoder *decoder, uint32_t record);

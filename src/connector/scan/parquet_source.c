@@ -118,7 +118,7 @@ static bool plan_file(const ParquetFeed *self, FileRequest *request, Arena *aren
     const Type *output = self->request.output;
     Properties folders = {0};
     if (self->table.folder_columns.count > 0)
-        path_partitions_read(request->file->name, &folders, arena);
+        path_partitions_read(request->file->name, self->input.null_name, &folders, arena);
     request->columns = ARENA_ARRAY(arena, Field, output->field_count);
     for (size_t i = 0; i < output->field_count; i++) {
         Field *column = &request->columns[i];
