@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING
 from tests.harness.locations import CALVE, DEPENDENCIES
 from tests.harness.readers import Spark, start_spark
 
-from .measure import Cost, measure
+from .measure import Cost, measure, process_cpu_seconds
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -101,6 +101,16 @@ def calve_from_kafka(
     return measure([CALVE, "run", script, "-D", commit_interval(interval_seconds)], folder)
 
 
+def flink_command(folder: Path, settings: list[str]) -> list[str]:
+    """Compiles RunFlinkSql into the folder, which also takes Flink's files."""
+    class_path = f"{FLINK_JARS}/*:{folder}"
+    compiler = ["javac", "-proc:none", "-cp", class_path, "-d", str(folder)]
+    subprocess.run([*compiler, HERE / "RunFlinkSql.java"], check=True)
+    java = ["java", *FLINK_JAVA_OPTIONS, f"-Djava.io.tmpdir={folder}", "-cp", class_path]
+    checkpoints = f"execution.checkpointing.dir=file://{folder}/checkpoints"
+    return [*java, "RunFlinkSql", *FLINK_SETTINGS, checkpoints, *settings]
+
+
 def flink_from_kafka(
     folder: Path, broker: str, topic: str, upsert: bool = False, interval_seconds: float = 60
 ) -> Cost:
@@ -109,13 +119,10 @@ def flink_from_kafka(
     templates = ("kafka-source.sql", "flink-kafka.sql")
     table = {"key": KEY * upsert, "upsert": str(upsert).lower(), "warehouse": warehouse}
     script = write_script(folder, *templates, broker=broker, topic=topic, **table)
-    class_path = f"{FLINK_JARS}/*:{folder}"
-    compiler = ["javac", "-proc:none", "-cp", class_path, "-d", str(folder)]
-    subprocess.run([*compiler, HERE / "RunFlinkSql.java"], check=True)
-    java = ["java", *FLINK_JAVA_OPTIONS, f"-Djava.io.tmpdir={folder}", "-cp", class_path]
-    checkpoints = f"execution.checkpointing.dir=file://{folder}/checkpoints"
-    settings = [*FLINK_SETTINGS, checkpoints, commit_interval(interval_seconds)]
-    return measure([*java, "RunFlinkSql", script, *settings], folder)
+    listed = folder / "scripts"
+    listed.write_text(f"{script}\n")
+    with listed.open("rb") as stdin:
+        return measure(flink_command(folder, [commit_interval(interval_seconds)]), folder, stdin)
 
 
 def calve_cpu_seconds(folder: Path, statement: str) -> float:
@@ -137,8 +144,7 @@ def spark_cpu_seconds(folder: Path, statement: str, session: "SparkSession") -> 
     def used() -> float:
         gateway = session.sparkContext._gateway
         assert gateway
-        fields = Path(f"/proc/{gateway.proc.pid}/stat").read_text().rpartition(")")[2].split()
-        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+        return process_cpu_seconds(gateway.proc.pid)
 
     spark = Spark(folder / "warehouse", session)
     spark.sql("DESCRIBE db.events").collect()

@@ -20,7 +20,7 @@ class Cost:
     peak_mib: float
 
 
-def measure(command: Sequence[str | Path], folder: Path, stdin: IO[bytes] | None = None) -> Cost:
+def measure(command: Sequence[str | Path], folder: Path, stdin: IO[bytes] | None = None, output: Path | None = None) -> Cost:
     """Runs the command in the folder. CPU time is user plus system, over threads and children."""
     report = folder / "cost.txt"
     environment = {key: value for key, value in os.environ.items() if key != "CALVE_WAREHOUSE"}
@@ -37,8 +37,16 @@ def measure(command: Sequence[str | Path], folder: Path, stdin: IO[bytes] | None
     )
     if done.returncode != 0:
         raise BenchmarkError(f"{command[0]} exited with {done.returncode}:\n{done.stderr[-4000:]}")
+    if output:
+        output.write_text(done.stdout)
     user, system, wall, peak_kib = map(float, report.read_text().split())
     return Cost(user + system, wall, peak_kib / 1024)
+
+
+def process_cpu_seconds(pid: int) -> float:
+    """What a running process and its finished children have used so far."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
 def median(costs: Sequence[Cost]) -> Cost:

@@ -52,7 +52,7 @@ def test_rows_come_back_as_they_went_and_land_once(calve, duckdb, form):
 
     options = ", header = false, names = ['id', 'note', 'ts']" if form == "csv" else ""
     files = f"{calve.folder}/out/*/part-*"
-    found = duckdb.sql(f"SELECT id, note FROM read_{form}('{files}'{options}) ORDER BY id")
+    found = duckdb.connection.sql(f"SELECT id, note FROM read_{form}('{files}'{options}) ORDER BY id").fetchall()
     assert found == [(row["id"], row["note"]) for row in records(0, 40)]
 
 

@@ -153,12 +153,12 @@ def test_a_watched_record_waits_for_its_closing_quote(calve, iceberg):
     sql += """SET 'execution.checkpointing.interval' = '50 ms';
         CREATE TABLE db.t (id INT, name STRING); INSERT INTO db.t SELECT * FROM t;"""
     job = calve.start_sql(sql)
-    job.wait_until(lambda: iceberg.count("db.t") == 1)
+    job.wait_until(lambda: iceberg.committed_rows("db.t") == 1)
     job.stop()
     with (calve.folder / "in.csv").open("a") as file:
         file.write('line";2\n')
     job = calve.start_sql(sql)
-    job.wait_until(lambda: iceberg.count("db.t") == 2)
+    job.wait_until(lambda: iceberg.committed_rows("db.t") == 2)
     job.stop()
     assert sorted(row["name"] for row in iceberg.rows("db.t")) == ["first", "second\nline"]
 
