@@ -20,7 +20,12 @@ class Cost:
     peak_mib: float
 
 
-def measure(command: Sequence[str | Path], folder: Path, stdin: IO[bytes] | None = None, output: Path | None = None) -> Cost:
+def measure(
+    command: Sequence[str | Path],
+    folder: Path,
+    stdin: IO[bytes] | None = None,
+    output: Path | None = None,
+) -> Cost:
     """Runs the command in the folder. CPU time is user plus system, over threads and children."""
     report = folder / "cost.txt"
     environment = {key: value for key, value in os.environ.items() if key != "CALVE_WAREHOUSE"}

@@ -117,7 +117,9 @@ class Query:
 
 def read_queries() -> list[Query]:
     parts = re.split(r"(?m)^-- (q\d+): .*\n", (SQL / "queries.sql").read_text())[1:]
-    return [Query(name, text.strip() + "\n") for name, text in zip(parts[::2], parts[1::2], strict=True)]
+    return [
+        Query(name, text.strip() + "\n") for name, text in zip(parts[::2], parts[1::2], strict=True)
+    ]
 
 
 def calve(script: Path) -> float:
@@ -157,12 +159,19 @@ def nexmark(rows: int, repeats: int) -> list[Line]:
             runs = [[query.rate(each, events) for each in engines_of_query] for _ in range(repeats)]
             ours, *theirs = (median(each) for each in zip(*runs, strict=True))
             work = f"Nexmark {query.name}: events per CPU second"
-            lines.append(rates(work, ours, "Flink", theirs[0], EACH_TARGET) if theirs else Line(work, f"{ours:,.0f}"))
+            lines.append(
+                rates(work, ours, "Flink", theirs[0], EACH_TARGET)
+                if theirs
+                else Line(work, f"{ours:,.0f}")
+            )
             ratios += [ours / rate for rate in theirs]
             print(f"  {query.name}: {lines[-1].calve} {lines[-1].peer}", file=sys.stderr)
     mean = geometric_mean(ratios)
     target = f"at least {MEAN_TARGET}"
-    return [*lines, Line("Nexmark: the geometric mean", "", "", f"{mean:.2f}", target, mean >= MEAN_TARGET)]
+    return [
+        *lines,
+        Line("Nexmark: the geometric mean", "", "", f"{mean:.2f}", target, mean >= MEAN_TARGET),
+    ]
 
 
 CASES = {"nexmark": nexmark}

@@ -52,7 +52,9 @@ def test_rows_come_back_as_they_went_and_land_once(calve, duckdb, form):
 
     options = ", header = false, names = ['id', 'note', 'ts']" if form == "csv" else ""
     files = f"{calve.folder}/out/*/part-*"
-    found = duckdb.connection.sql(f"SELECT id, note FROM read_{form}('{files}'{options}) ORDER BY id").fetchall()
+    found = duckdb.connection.sql(
+        f"SELECT id, note FROM read_{form}('{files}'{options}) ORDER BY id"
+    ).fetchall()
     assert found == [(row["id"], row["note"]) for row in records(0, 40)]
 
 
@@ -71,10 +73,14 @@ def test_format_options_for_writing(calve):
     (path,) = visible(calve)
     assert path.parent.name == "dt=none"
     assert path.read_text().splitlines()[0] == '{"id":1,"ts":"2024-05-01T08:00:00.000"}'
-    assert {row["dt"] for row in calve.query(script(options=options) + "SELECT dt FROM dst")} == {None}
+    assert {row["dt"] for row in calve.query(script(options=options) + "SELECT dt FROM dst")} == {
+        None
+    }
 
     shutil.rmtree(calve.folder / "out")
-    options = ", 'csv.field-delimiter' = ';', 'csv.null-literal' = 'n/a', 'csv.escape-formulas' = 'true'"
+    options = (
+        ", 'csv.field-delimiter' = ';', 'csv.null-literal' = 'n/a', 'csv.escape-formulas' = 'true'"
+    )
     calve.run_sql(script("csv", options=options) + INSERT)
     with visible(calve)[0].open() as file:
         assert list(csv.reader(file, delimiter=";"))[1] == ["2", "'=1;2", "n/a"]
@@ -154,7 +160,11 @@ def test_objects_on_s3(calve, s3):
         (script("debezium-json") + INSERT, "can only be read"),
         (script(partitioning="PARTITIONED BY (day(ts))") + INSERT, "only an Iceberg table"),
         (script(options=", 'sink.partition-commit.policy.kind' = 'metastore'") + INSERT, "only be"),
-        (script() + "INSERT INTO dst SELECT MAX(id), note, ts, dt FROM src GROUP BY note, ts, dt", "only takes inserts"),
+        (
+            script()
+            + "INSERT INTO dst SELECT MAX(id), note, ts, dt FROM src GROUP BY note, ts, dt",
+            "only takes inserts",
+        ),
     ],
     ids=["format", "transform", "policy", "updates"],
 )

@@ -20,7 +20,9 @@ def table(columns=COLUMNS, path="in.csv", clause="", **options):
 
 def read(calve, text, *arguments, **options):
     calve.write("in.csv", text)
-    return [tuple(r.values()) for r in calve.query(table(**options) + "SELECT * FROM t", *arguments)]
+    return [
+        tuple(r.values()) for r in calve.query(table(**options) + "SELECT * FROM t", *arguments)
+    ]
 
 
 def refusal(calve, text, **options):
@@ -39,7 +41,7 @@ def refusal(calve, text, **options):
         'Export "May,,\n\nid,name,seen\n' + BODY,
         "id,name,day\n" + BODY,
         'id;name;seen\n1;Ada, L.;2024/05/01\n2;"two\n""lines""";2024-05-02\n',
-        '1\tAda, L.\t2024-05-01\n2\t"two\n""lines"""\t2024-05-02\n'.replace("Ada, L.", '"Ada, L."'),
+        '1\t"Ada, L."\t2024-05-01\n2\t"two\n""lines"""\t2024-05-02\n',
         'seen,more,id,name\n2024-05-01,x,1,"Ada, L."\n2024-05-02,y,2,"two\n""lines"""\n',
         'id, name, seen\n1, "Ada, L.", 2024-05-01\n2, "two\n""lines""", 2024-05-02\n',
         BODY.replace("-01\n", "-01,\n").replace("-02\n", "-02,\n"),
@@ -60,7 +62,11 @@ def test_each_way_of_saving_gives_the_same_rows(calve, text):
         ("1§a¢§\n", {"field_delimiter": "§"}, [(1, "a¢", None)]),
         ('1,~a,"b~,\n', {"quote_character": "~"}, [(1, 'a,"b', None)]),
         ('1,"a,\n', {"disable_quote_character": "true"}, [(1, '"a', None)]),
-        ('1,a\\,b\\\nc,\n2,"\\"\\t",\n', {"escape_character": "\\"}, [(1, "a,b\nc", None), (2, '"\t', None)]),
+        (
+            '1,a\\,b\\\nc,\n2,"\\"\\t",\n',
+            {"escape_character": "\\"},
+            [(1, "a,b\nc", None), (2, '"\t', None)],
+        ),
         ('# a "note\n1,#a,\n', {"allow_comments": "true"}, [(1, "#a", None)]),
         ('-,-,-\n1,"-",-\n', {"null_literal": "-"}, [(None, None, None), (1, "-", None)]),
         ("a,b,c\n1, a ,\n", {"ignore_first_line": "true", "trim_spaces": "true"}, [(1, "a", None)]),
@@ -102,7 +108,10 @@ def test_a_bad_record_stops_the_job_with_its_cause(calve, text, words):
 
 def test_ignored_errors_leave_nulls_but_no_row_for_a_header(calve):
     text = "nr,who,day\nx,a,2024-05-01\n2,b\n3,c,,d\n"
-    assert read(calve, text, ignore_parse_errors="true") == [(None, "a", "2024-05-01"), (2, "b", None)]
+    assert read(calve, text, ignore_parse_errors="true") == [
+        (None, "a", "2024-05-01"),
+        (2, "b", None),
+    ]
 
 
 def test_a_null_in_a_required_column_is_rejected(calve):
@@ -149,7 +158,9 @@ def test_records_of_several_lines_across_chunks(calve, way):
 
 def test_a_watched_record_waits_for_its_closing_quote(calve, iceberg):
     calve.write("in.csv", 'name;id\nfirst;1\n"second\n')
-    sql = table("id INT, name STRING").replace("'csv')", "'csv', 'source.monitor-interval' = '20ms')")
+    sql = table("id INT, name STRING").replace(
+        "'csv')", "'csv', 'source.monitor-interval' = '20ms')"
+    )
     sql += """SET 'execution.checkpointing.interval' = '50 ms';
         CREATE TABLE db.t (id INT, name STRING); INSERT INTO db.t SELECT * FROM t;"""
     job = calve.start_sql(sql)
@@ -179,7 +190,10 @@ def test_a_kafka_message_is_one_record(calve, kafka):
             'properties.bootstrap.servers' = '{kafka.address}', 'format' = 'csv',
             'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset');
         SELECT * FROM t""")
-    assert sorted(tuple(row.values()) for row in rows) == [(1, "a\nb", None), (2, "c", "2024-05-01")]
+    assert sorted(tuple(row.values()) for row in rows) == [
+        (1, "a\nb", None),
+        (2, "c", "2024-05-01"),
+    ]
 
 
 def test_the_option_names_of_old_scripts(calve):

@@ -124,6 +124,14 @@ static bool is_whole_record(Inspection *inspection, const CsvDialect *dialect, B
     return inspection->field_count == 1;
 }
 
+static bool has_bare_comma(const Inspection *inspection) {
+    for (uint32_t i = 0; i < inspection->field_count; i++) {
+        CsvField field = inspection->fields[i];
+        if (!field.is_quoted && memchr(field.text.data, ',', field.text.length)) return true;
+    }
+    return false;
+}
+
 // Looks for a header down to the first line that could be a record.
 static bool inspect(Inspection *inspection, Bytes head, Error *err) {
     const CsvFormat *format = inspection->format;
@@ -147,7 +155,7 @@ static bool inspect(Inspection *inspection, Bytes head, Error *err) {
         }
         for (size_t i = 0; i < dialect_count; i++) {
             if (!is_whole_record(inspection, &dialects[i], line)) continue;
-            if (i > 0 && !memchr(line.data, ',', line.length)) layout->dialect = dialects[i];
+            if (i > 0 && !has_bare_comma(inspection)) layout->dialect = dialects[i];
             if (next > layout->base.preamble_bytes) return true;
         }
     }
