@@ -48,7 +48,7 @@ static bool windowing_push(Operator *op, const Batch *batch, Error *err) {
     for (uint32_t row = 0; row < batch->row_count; row++) {
         int64_t wall_us;
         if (!window_place_row(window, times, row, &wall_us)) {
-            RowFailure failure = window_failure(times, row, plan->span);
+            RowFailure failure = window_failure(times, row, window->span);
             context->fail(context, batch_origin(batch, row), &failure);
             continue;
         }

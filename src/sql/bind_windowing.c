@@ -69,8 +69,12 @@ static const TimeWindow *bind_time_window(Binding *binding, WindowKind kind, con
             return NULL;
 
     // The window_time of a TIMESTAMP(0) has milliseconds too.
-    TimeWindow window = {kind, values[count - 1], values[0], values[count],
-                         type_temporal(time->type->kind, MAX(time->type->precision, 3))};
+    TimeWindow window = {kind,
+                         values[count - 1],
+                         values[0],
+                         values[count],
+                         type_temporal(time->type->kind, MAX(time->type->precision, 3)),
+                         .span = time->span};
     if (time->type->kind == TYPE_TIMESTAMP_LTZ) window.zone = binding->builder.zone;
     Span span = lengths[count - 1]->span;
     if (kind == WINDOW_CUMULATE && window.size_us % window.step_us != 0) {
@@ -89,7 +93,10 @@ static const TimeWindow *bind_time_window(Binding *binding, WindowKind kind, con
 static const PlanNode *plan_windowing(Binding *binding, const PlanNode *input,
                                       PlanWindowing windowing) {
     const ExprBuilder *builder = &binding->builder;
-    Span span = windowing.span;
+    Span span = windowing.window->span;
+    TimeWindow *window = arena_copy(binding->arena, windowing.window, sizeof *window);
+    window->by_clock = plan_column_roles(input, windowing.time).time == TIME_ROLE_CLOCK;
+    windowing.window = window;
     const Expr *time = planner_column(builder, input->schema, windowing.time, span);
     if (builder->batch)
         input = planner_filter(builder, input, BINDING_CALL(binding, span, "IS NOT NULL", time));
@@ -175,8 +182,7 @@ const PlanNode *bind_window_function(Binding *binding, const AstFrom *from) {
     const AstExpr *lengths[PARAMETERS_MAX] = {0};
     for (size_t i = FIRST_LENGTH; i < PARAMETERS_MAX; i++)
         if (placed[i]) lengths[i - FIRST_LENGTH] = placed[i]->value;
-    PlanWindowing windowing = {bind_time_window(binding, kind, time, lengths), time->index,
-                               .span = name->span};
+    PlanWindowing windowing = {bind_time_window(binding, kind, time, lengths), time->index};
     if (!windowing.window) return NULL;
 
     for (size_t i = 0; i < placed[DATA]->partition.count; i++) {
@@ -284,7 +290,7 @@ const PlanNode *plan_group_window(Extension *input, const Grouping *grouping, Co
     const Expr *time = bound->argument_count > 0
                            ? bound->arguments[0]
                            : binding_call(binding, bound->span, "PROCTIME", NULL, 0);
-    PlanWindowing windowing = {bound->detail, extension_column(input, time), .span = time->span};
+    PlanWindowing windowing = {bound->detail, extension_column(input, time)};
     bool is_session = windowing.window->kind == WINDOW_SESSION;
     if (is_session && grouping->sets.count > 1) {
         binding_fail(binding, bound->span, "SESSION in GROUP BY cannot go with grouping sets");

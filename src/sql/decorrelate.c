@@ -5,6 +5,7 @@
 // rows that the node would give for it. Where a filter equates each term with a value of its input,
 // those values serve. Elsewhere the input is joined with the outer query's distinct terms.
 #include "sql/subquery.h"
+#include "sql/time_window.h"
 
 #include "sql/aggregation.h"
 #include "sql/match.h"
@@ -406,7 +407,7 @@ static const PlanNode *flatten(Flattening *flat, const PlanNode *plan) {
     case PLAN_LIMIT: return flatten_sort(flat, plan);
     case PLAN_WINDOWING:
     case PLAN_SESSIONS:
-        binding_refuse(binding, plan->windowing.span,
+        binding_refuse(binding, plan->windowing.window->span,
                        "a window over rows that depend on the query around it");
         return NULL;
     case PLAN_MATCH:

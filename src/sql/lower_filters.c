@@ -94,6 +94,7 @@ static const PlanNode *lower_through(Lowering *lowering, const PlanNode *plan,
     const PlanNode **inputs = ARENA_ARRAY(arena, const PlanNode *, plan->input_count);
     for (size_t i = 0; i < plan->input_count; i++)
         inputs[i] = lower(lowering, plan->inputs[i], moved);
+    if (plan->kind == PLAN_AGGREGATE) inputs[0] = lift_windows(lowering->builder, inputs[0]);
     copy->inputs = inputs;
     return conditions_apply(lowering->builder, copy, left);
 }

@@ -62,6 +62,11 @@ const PlanNode *lower_filters(const ExprBuilder *builder, const PlanNode *plan, 
 const PlanNode *lower(Lowering *lowering, const PlanNode *plan, Conditions conditions);
 const PlanNode *lower_join(Lowering *lowering, const PlanNode *plan, Conditions conditions);
 
+// lift_windows.c
+
+// `plan`, the input of an aggregate, as a choice of columns right above its windows if it can be.
+const PlanNode *lift_windows(const ExprBuilder *builder, const PlanNode *plan);
+
 // prune_columns.c
 
 const PlanNode *prune_columns(const ExprBuilder *builder, const PlanNode *plan);

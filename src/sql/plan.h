@@ -85,7 +85,6 @@ typedef struct PlanWindowing {
     const struct TimeWindow *window;
     uint32_t time;
     ColumnList partition; // PLAN_SESSIONS
-    Span span;
 } PlanWindowing;
 
 enum { WINDOW_COLUMNS = 3 };

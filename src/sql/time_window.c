@@ -24,7 +24,7 @@ bool window_kind_parse(Bytes name, WindowKind *kind) {
 
 bool time_window_equal(const TimeWindow *a, const TimeWindow *b) {
     return a->kind == b->kind && a->size_us == b->size_us && a->step_us == b->step_us &&
-           a->offset_us == b->offset_us && a->zone == b->zone;
+           a->offset_us == b->offset_us && a->zone == b->zone && a->by_clock == b->by_clock;
 }
 
 const char *time_length_text(int64_t length_us, Arena *arena) {

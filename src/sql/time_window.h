@@ -17,6 +17,7 @@ typedef struct TimeWindow {
     const Type *time_type; // Of the rows' times, and of window_time.
     const TimeZone *zone;  // NULL unless that is TIMESTAMP_LTZ.
     bool by_clock;         // It goes by processing time.
+    Span span;             // Of the time, in the call.
 } TimeWindow;
 
 // Whether they have the same bounds.

@@ -11,6 +11,7 @@ StreamRule rule_match;
 StreamRule rule_plain_limit;
 StreamRule rule_rank_filter;
 StreamRule rule_sort;
+StreamRule rule_windowing, rule_sessions, rule_window_aggregate;
 
 // Tries each rule for the site's kind of node, until one matches or fails.
 const Stream *rules_apply(StreamPlanner *planner, Site *site);
