@@ -174,5 +174,8 @@ bool settle_insert(Session *session, BoundInsert *insert, bool endless, bool ove
     }
     StreamRequest request = request_for_target(session, insert, key);
     insert->plan = plan_stream(&session->binder, plan, &request, err);
-    return insert->plan || (!endless && is_streaming && offer_batch(err));
+    if (insert->plan || endless) return insert->plan;
+    if (is_streaming) return offer_batch(err);
+    insert->plan = plan_bounded(&session->binder, plan, false, err);
+    return insert->plan;
 }

@@ -213,6 +213,7 @@ bool path_table_find(void *context, const char *path, Span span, const TableDefi
     if (!found.table) found.table = define_files(&input, arena, err);
     if (!found.table) return false;
     found.table->span = span;
+    found.table->is_path = true;
     ARENA_PUSH(arena, &catalogs->paths, found);
     *table = found.table;
     return true;

@@ -51,6 +51,7 @@ typedef struct TableDefinition {
     Properties options;
     const char *comment;   // Or NULL.
     Span span;             // Of the name.
+    bool is_path;          // A query named it by its path, and nobody declared it.
     int64_t expected_rows; // A guess, for ordering joins. 0 if there is none.
     // The hint that a name such as t.branch_audit stands for. Else it has no key.
     Property version;

@@ -80,7 +80,9 @@ class Case:
     def growing_inputs(self) -> list[list[Path]]:
         """For each file or folder that is fed a line at a time, its files in order."""
         whole = {"job.sql", "expected.jsonl"}
-        whole |= set(" ".join(re.findall(r"(?m)^-- Whole from the start: (.*)", self.script)).split())
+        whole |= set(
+            " ".join(re.findall(r"(?m)^-- Whole from the start: (.*)", self.script)).split()
+        )
         return [
             [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())
             for path in sorted(self.folder.iterdir())

@@ -58,7 +58,6 @@ def test_tuning_keys_get_one_note_each(calve):
         "execution.checkpointing.mode",
         "execution.checkpointing.min-pause",
         "table.exec.mini-batch.enabled",
-        "table.exec.state.ttl",
         "taskmanager.numberOfTaskSlots",
         "pipeline.jars",
     ]

@@ -23,7 +23,9 @@ def in_order(rows):
 def check(stream):
     """JSON_ARRAY, through which a stream's rows come, sorts the keys of a map."""
     expected = [list(row.values()) for row in stream.case.expected]
-    found, wanted = (json.loads(json.dumps(rows, sort_keys=True)) for rows in (stream.rows, expected))
+    found, wanted = (
+        json.loads(json.dumps(rows, sort_keys=True)) for rows in (stream.rows, expected)
+    )
     assert in_order(found) == in_order(wanted), stream.name
 
 

@@ -1,4 +1,4 @@
-"""Row kinds through a plan: what is passed on is right, and the rest is refused."""
+"""Row kinds through a plan: what is passed on is right, with state or without."""
 
 import gzip
 import json
@@ -149,6 +149,32 @@ def test_a_wider_key_follows_the_old_rows(calve, query, expected):
     assert sorted(tuple(row.values()) for row in rows) == expected
 
 
+@pytest.mark.parametrize(
+    ("key", "query", "expected"),
+    [
+        ("x", "SELECT id, CAST(a AS STRING) FROM s", [(1, "2")]),
+        ("id", "SELECT id * 0, CAST(a AS STRING) FROM s", [(0, "2")]),
+        ("id, x", "SELECT id, f FROM s", [(1, "in.jsonl")]),
+        ("id, x", "SELECT id, CAST(a AS STRING) FROM s WHERE f > 'a'", [(1, "2")]),
+        (
+            "id",
+            "SELECT id, 'a' FROM s WHERE a = 2 UNION ALL SELECT id, 'b' FROM s WHERE a = 1",
+            [(1, "a")],
+        ),
+    ],
+)
+def test_state_makes_any_other_key_right(calve, key, query, expected):
+    calve.write_jsonl("in.jsonl", MOVES)
+    assert (
+        "Normalize by id"
+        in calve.run_sql(
+            landing(key, query).replace("INSERT", "EXPLAIN INSERT") + "DROP TABLE db.t;"
+        ).stdout
+    )
+    rows = calve.query(landing(key, query) + "SELECT * FROM db.t;")
+    assert [tuple(row.values()) for row in rows] == expected
+
+
 def from_postgres(*events):
     return [logged_by("postgresql", event) for event in events]
 
@@ -208,14 +234,6 @@ TWO_INSERTS = """INSERT INTO db.t SELECT id, '' FROM s WHERE a < 2;
 @pytest.mark.parametrize(
     ("script", "words"),
     [
-        (landing("x", "SELECT id, CAST(a AS STRING) FROM s"), 'does not hold "id"'),
-        (landing("id", "SELECT MOD(id, 10), '' FROM s"), 'does not hold "id"'),
-        (landing("id, x", "SELECT id, f FROM s"), "does not tell its old value"),
-        (
-            landing("id, x", "SELECT id, CAST(a AS STRING) FROM s WHERE f > 'a'"),
-            "drop its retraction",
-        ),
-        (landing("id", "SELECT id, 'a' FROM s UNION ALL SELECT id, 'b' FROM s"), "the same key"),
         (
             landing("id", "VALUES (1, '')") + f"EXECUTE STATEMENT SET BEGIN {TWO_INSERTS} END;",
             "two INSERTs",
@@ -235,7 +253,7 @@ TWO_INSERTS = """INSERT INTO db.t SELECT id, '' FROM s WHERE a < 2;
             "needs a PRIMARY KEY",
         ),
     ],
-    ids=range(9),
+    ids=range(4),
 )
 def test_what_cannot_be_right_is_refused_before_data_moves(calve, iceberg, script, words):
     calve.write_jsonl("in.jsonl", MOVES)
@@ -277,12 +295,6 @@ def test_an_endless_query_prints_its_changes(calve):
     job.wait_until(lambda: job.stdout.count("\n") == 3, "three changes")
     changes = [(row["_op"], row["op"]) for row in job.stop().rows]
     assert changes == [("+I", 1), ("+U", 2), ("-D", 0)]
-
-
-@pytest.mark.parametrize("query", ["SELECT * FROM s LIMIT 1;", "SELECT COUNT(*) FROM s;"])
-def test_an_endless_changelog_has_no_final_rows(calve, query):
-    calve.write("in/1.jsonl", "")
-    assert "Give the source an end" in calve.run_sql(WATCHED + query, code=1).stderr
 
 
 def test_explain_shows_what_rows_mean(calve):

@@ -51,7 +51,7 @@ const Stream *stream_settle(StreamPlanner *planner, const Stream *stream, Span s
     stream_refuse(planner, span,
                   "Compute it in the last SELECT, or where the rows have a unique key, such as a "
                   "source's PRIMARY KEY or the columns of a GROUP BY.",
-                  "a value here comes from a clock, random numbers, metadata or a lookup, so a "
+                  "a value here comes from a clock, random numbers or metadata, so a "
                   "retraction from %s would not match its row",
                   stream_updater_text(planner, stream, &cause));
     error_fill_detail(planner->binding.err, "the column is \"%s\"",

@@ -136,7 +136,7 @@ static const PlanNode *unless_empty(Binding *binding, const PlanNode *total) {
 
 // Flink reads any other source as a batch too, or needs it declared, which a bare path is not.
 static bool scans_declared_stream(const PlanNode *node) {
-    return scans_with_position(node) && node->source->table->span.script;
+    return scans_with_position(node) && !node->source->table->is_path;
 }
 
 // A subquery keeps SQL's answer, since what is made of it depends on how it was planned.
