@@ -36,8 +36,7 @@ static Bytes page_key(const StateList *list, uint32_t number, Buffer *room) {
 
 static void write_page(const StateList *list, uint32_t number, Bytes items) {
     Buffer room = {0};
-    state_entry_set(list->pages, state_table_replace(list->pages, page_key(list, number, &room)),
-                    items);
+    state_table_write(list->pages, page_key(list, number, &room), items);
     buffer_deinit(&room);
 }
 

@@ -109,7 +109,7 @@ static void store_in_set(Holder *holder, const HeldRows *rows) {
     }
 }
 
-void holder_finish(Holder *holder) {
+static void store_run(Holder *holder) {
     if (holder->options.place_bytes) {
         if (holder->expired.count > 0) store_in_set(holder, &holder->expired);
         if (holder->run.count > 0) store_in_set(holder, &holder->run);
@@ -183,7 +183,7 @@ void holder_scan(Holder *holder, Place from, Place until) {
 
 bool holder_next(Holder *holder) {
     do {
-        holder_finish(holder);
+        store_run(holder);
         if (!holder->has_more) return false;
         (holder->options.place_bytes ? read_set_run : read_list_run)(holder);
     } while (holder->run.count == 0);
@@ -211,7 +211,7 @@ bool holder_take(Holder *holder, Place place, uint32_t *tally) {
     *tally = held->tally;
     held->copies = 1;
     held->is_dropped = true;
-    holder_finish(holder);
+    store_run(holder);
     return true;
 }
 
@@ -227,7 +227,7 @@ static void sweep_after(Holder *holder, Place place) {
     holder_scan(holder, place, PLACE_LAST);
     holder->run_max = SWEPT_ROWS;
     if (holder->has_more) read_set_run(holder);
-    holder_finish(holder);
+    store_run(holder);
 }
 
 void holder_add(Holder *holder, Place place, const char *row, uint32_t tally) {

@@ -70,8 +70,8 @@ bool holder_has_rows(Holder *holder);
 
 // Starts to read the rows from one place up to and including another. No row is added meanwhile.
 void holder_scan(Holder *holder, Place from, Place until);
-bool holder_next(Holder *holder);   // Fills `run` with at least one row, until the end.
-void holder_finish(Holder *holder); // For a scan that is left before its end.
+// Stores what was changed in `run`, and fills it with one or more further rows. False at the end.
+bool holder_next(Holder *holder);
 // The first row from that place on, or NULL. It lasts until the next call.
 const HeldRow *holder_first(Holder *holder, Place from);
 Place holder_place(const Holder *holder, const HeldRow *held);
