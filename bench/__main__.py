@@ -3,13 +3,13 @@
 import argparse
 import sys
 
-from . import cases, changes, nexmark, upkeep
+from . import cases, changes, checkpoints, nexmark, upkeep
 from .cases import INPUTS
 from .engines import THREADS
 from .measure import BenchmarkError
 from .report import markdown
 
-CASES = cases.CASES | upkeep.CASES | changes.CASES | nexmark.CASES
+CASES = cases.CASES | upkeep.CASES | changes.CASES | nexmark.CASES | checkpoints.CASES
 
 
 def positive(text: str) -> int:
