@@ -50,7 +50,7 @@ def test_rows_come_back_as_they_went_and_land_once(calve, duckdb, form):
         calve.run_sql(script(form) + INSERT)
     assert by_id(calve.query(script(form) + "SELECT * FROM dst")) == records(0, 40)
 
-    options = ", header = false, names = ['id', 'note', 'ts']" if form == "csv" else ""
+    options = ", header = false, quote = chr(34), names = ['id', 'note']" if form == "csv" else ""
     files = f"{calve.folder}/out/*/part-*"
     found = duckdb.connection.sql(
         f"SELECT id, note FROM read_{form}('{files}'{options}) ORDER BY id"
