@@ -96,11 +96,12 @@ def test_arrays_rows_and_bytes(calve):
         ("1:x:\n", "is 'csv.field-delimiter' right?"),
         (BODY + '3,"x,\n', "line 4: a quote is never closed"),
         (BODY + '3,"x"y,\n', "text follows a closing quote"),
+        ("id,name,seen,more\r1,a,,\r", "carriage return alone"),
         (b"1,\xe9,\n", "not valid UTF-8"),
         ("nr,who,day\n" + BODY, "if this is a header, set 'csv.ignore-first-line'"),
         ("name,id,day\nx,1,\n", 'the header has no column "seen"'),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_record_stops_the_job_with_its_cause(calve, text, words):
     assert words in refusal(calve, text)

@@ -162,6 +162,18 @@ static bool inspect(Inspection *inspection, Bytes head, Error *err) {
     return true;
 }
 
+// All of such a file is one line, which could pass for a header with many fields.
+static bool check_line_ends(const CsvDialect *dialect, Bytes head, Error *err) {
+    bool is_quoted = false;
+    for (size_t i = 0; i + 1 < head.length && head.data[i] != '\n'; i++) {
+        is_quoted ^= (unsigned char)head.data[i] == dialect->quote;
+        if (is_quoted || head.data[i] != '\r' || strchr("\r\n", head.data[i + 1])) continue;
+        error_set(err, ERR_INPUT, "its lines end with a carriage return alone");
+        return error_hint(err, "Save it with line feeds, or convert it with tr '\\r' '\\n'.");
+    }
+    return true;
+}
+
 FileLayout *csv_inspect(const Format *base, Bytes head, Error *err) {
     const CsvFormat *format = (const CsvFormat *)base;
     size_t column_count = base->schema->field_count, mark_bytes = strlen(byte_order_mark);
@@ -172,7 +184,7 @@ FileLayout *csv_inspect(const Format *base, Bytes head, Error *err) {
 
     Inspection inspection = {format, layout, .capacity = (uint32_t)column_count + EXTRA_FIELDS_MAX};
     inspection.fields = arena_allocate(&inspection.arena, inspection.capacity * sizeof(CsvField));
-    bool ok = inspect(&inspection, head, err);
+    bool ok = check_line_ends(&format->dialect, head, err) && inspect(&inspection, head, err);
     arena_deinit(&inspection.arena);
     if (ok) return &layout->base;
     free(layout);
