@@ -1,0 +1,28 @@
+-- In batch mode any timestamp will do, and a row with none is in no window.
+SET 'table.local-time-zone' = 'UTC';
+SET 'execution.runtime-mode' = 'batch';
+
+CREATE TABLE events (
+  k STRING,
+  n INT,
+  ts TIMESTAMP(3)
+) WITH (
+  'connector' = 'filesystem',
+  'path' = 'input.jsonl',
+  'format' = 'json'
+);
+
+SELECT 't' AS form, k, CAST(window_start AS STRING) AS starts, CAST(window_end AS STRING) AS ends,
+  COUNT(*) AS c, SUM(n) AS total
+FROM TABLE(TUMBLE(TABLE events, DESCRIPTOR(ts), INTERVAL '1' MINUTE))
+GROUP BY k, window_start, window_end
+UNION ALL
+SELECT 'h' AS form, k, CAST(window_start AS STRING) AS starts, CAST(window_end AS STRING) AS ends,
+  COUNT(*) AS c, SUM(n) AS total
+FROM TABLE(HOP(TABLE events, DESCRIPTOR(ts), INTERVAL '2' MINUTE, INTERVAL '4' MINUTE))
+GROUP BY k, window_start, window_end
+UNION ALL
+SELECT 'c' AS form, k, CAST(window_start AS STRING) AS starts, CAST(window_end AS STRING) AS ends,
+  COUNT(*) AS c, SUM(n) AS total
+FROM TABLE(CUMULATE(TABLE events, DESCRIPTOR(ts), INTERVAL '5' MINUTE, INTERVAL '10' MINUTE))
+GROUP BY k, window_start, window_end;

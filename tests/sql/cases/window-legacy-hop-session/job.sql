@@ -1,0 +1,33 @@
+-- GROUP BY HOP, with gaps and with a size that is no multiple of the slide, and SESSION after WHERE.
+SET 'table.local-time-zone' = 'UTC';
+
+CREATE TABLE events (
+  k STRING,
+  n INT,
+  ts TIMESTAMP(3),
+  WATERMARK FOR ts AS ts - INTERVAL '1' MINUTE
+) WITH (
+  'connector' = 'filesystem',
+  'path' = 'input.jsonl',
+  'format' = 'json'
+);
+
+SELECT 'H1' AS form, k, CAST(HOP_START(ts, INTERVAL '2' MINUTE, INTERVAL '5' MINUTE) AS STRING) AS starts,
+  CAST(HOP_END(ts, INTERVAL '2' MINUTE, INTERVAL '5' MINUTE) AS STRING) AS ends, SUM(n) AS total
+FROM events
+GROUP BY HOP(ts, INTERVAL '2' MINUTE, INTERVAL '5' MINUTE), k
+UNION ALL
+SELECT 'H2' AS form, k, CAST(HOP_START(ts, INTERVAL '2' MINUTE, INTERVAL '45' SECOND) AS STRING) AS starts,
+  CAST(HOP_END(ts, INTERVAL '2' MINUTE, INTERVAL '45' SECOND) AS STRING) AS ends, SUM(n) AS total
+FROM events
+GROUP BY HOP(ts, INTERVAL '2' MINUTE, INTERVAL '45' SECOND), k
+UNION ALL
+SELECT 'S1' AS form, k, CAST(SESSION_START(ts, INTERVAL '40' SECOND) AS STRING) AS starts,
+  CAST(SESSION_END(ts, INTERVAL '40' SECOND) AS STRING) AS ends, SUM(n) AS total
+FROM events
+GROUP BY SESSION(ts, INTERVAL '40' SECOND), k
+UNION ALL
+SELECT 'S2' AS form, k, CAST(SESSION_START(ts, INTERVAL '40' SECOND) AS STRING) AS starts,
+  CAST(SESSION_END(ts, INTERVAL '40' SECOND) AS STRING) AS ends, SUM(n) AS total
+FROM events WHERE SECOND(ts) <> 20
+GROUP BY SESSION(ts, INTERVAL '40' SECOND), k;
