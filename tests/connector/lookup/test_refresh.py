@@ -1,0 +1,221 @@
+"""The local copy follows its table: across runs, beside the steps, and through crashes."""
+
+import random
+
+import pyarrow
+import pytest
+
+from tests.connector.lookup.dimensions import (
+    DEBUG,
+    OFTEN,
+    ON_DISK,
+    Asker,
+    bag,
+    changes_applied,
+    files,
+    loads,
+)
+
+IDS = 400
+SCRIPT = f"""{files("o", "id BIGINT, now AS PROCTIME()")}
+    SELECT o.id, d.name FROM o JOIN db.d {ON_DISK} FOR SYSTEM_TIME AS OF o.now AS d
+    ON o.id = d.id AND d.name <> 'hidden'"""
+
+
+def rows(pairs):
+    schema = pyarrow.schema([("id", pyarrow.int64()), ("name", pyarrow.string())])
+    return pyarrow.Table.from_pylist([{"id": id, "name": name} for id, name in pairs], schema)
+
+
+def new_table(iceberg):
+    iceberg.warehouse.mkdir(exist_ok=True)
+    iceberg.catalog.create_namespace("db")
+    table = iceberg.catalog.create_table("db.d", rows([]).schema)
+    table.append(rows((id, f"first {id}") for id in range(IDS // 2)))
+    return table
+
+
+def look_up_all(calve, reader, **options):
+    """Checks one run against the table, and gives its log."""
+    calve.write_jsonl("o", ({"id": id} for id in range(IDS)))
+    result = calve.run_sql(SCRIPT, "--output", "jsonl", env=DEBUG, **options)
+    expected = [row for row in reader.rows("db.d") if row["id"] < IDS and row["name"] != "hidden"]
+    assert bag(result.rows) == bag(expected)
+    return result.stderr
+
+
+def test_random_history_by_pyiceberg_never_needs_a_reload(calve, iceberg):
+    generator = random.Random(11)
+    table = new_table(iceberg)
+    assert loads(look_up_all(calve, iceberg)) == 1
+    assert "lookups" not in look_up_all(calve, iceberg)
+
+    def some_rows(count):
+        return rows((generator.randrange(IDS), generator.choice(["a", "b", "hidden"])) for _ in range(count))
+
+    def some_ids():
+        first = generator.randrange(IDS)
+        return f"id >= {first} AND id < {first + generator.choice([3, 40])}"
+
+    def roll_back():
+        target = generator.choice(table.snapshots()).snapshot_id
+        table.manage_snapshots().set_current_snapshot(snapshot_id=target).commit()
+
+    actions = [
+        lambda: table.append(some_rows(generator.choice([2, 300]))),
+        lambda: table.delete(some_ids()),
+        lambda: table.overwrite(some_rows(5), some_ids()),
+        roll_back,
+    ]
+    for step in range(12):
+        actions[step % len(actions)]()
+        if step % 3 == 0:
+            generator.choice(actions)()
+        assert loads(look_up_all(calve, iceberg)) == 0
+
+    table.append(rows((id, "grown" * 20) for id in range(IDS, 5000)))
+    assert loads(look_up_all(calve, iceberg)) == 0
+    table.overwrite(some_rows(1))
+    assert loads(look_up_all(calve, iceberg)) == 0
+
+
+def test_deletes_and_compaction_by_spark(calve, spark):
+    spark.sql(
+        "CREATE TABLE db.d (id BIGINT, name STRING) TBLPROPERTIES "
+        "('write.delete.mode' = 'merge-on-read', 'write.update.mode' = 'merge-on-read')"
+    )
+    spark.sql("INSERT INTO db.d SELECT id, 'first' FROM range(0, 300, 1, 2)")
+    look_up_all(calve, spark)
+    spark.sql("UPDATE db.d SET name = 'second' WHERE id % 100 = 1")
+    spark.sql("CALL system.rewrite_data_files('db.d', options => map('rewrite-all', 'true'))")
+    spark.sql("DELETE FROM db.d WHERE id IN (1, 2)")
+    assert changes_applied(look_up_all(calve, spark)) == [3 + 3 + 2]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_upserts_compaction_and_expiry_by_calve(calve, duckdb, version):
+    def run(statement):
+        calve.run("sql", "-e", statement)
+
+    def expire():
+        run("CALL sys.expire_snapshots('db.d', older_than => TIMESTAMP '2200-01-01 00:00:00')")
+
+    values = ", ".join(f"({id}, 'first')" for id in range(100))
+    run(
+        "CREATE TABLE db.d (id BIGINT PRIMARY KEY NOT ENFORCED, name STRING) WITH "
+        f"('format-version' = '{version}', 'history.expire.min-snapshots-to-keep' = '1');"
+        f"INSERT INTO db.d VALUES {values}"
+    )
+    look_up_all(calve, duckdb)
+    run("INSERT INTO db.d VALUES (1, 'b'), (200, 'b'); INSERT INTO db.d VALUES (2, 'c'), (200, 'c')")
+    assert changes_applied(look_up_all(calve, duckdb)) == [5]
+    run("CALL sys.rewrite_data_files('db.d', options => MAP['rewrite-all', 'true'])")
+    assert changes_applied(look_up_all(calve, duckdb)) == [0]
+
+    run("INSERT INTO db.d VALUES (300, 'only an append')")
+    expire()
+    assert loads(look_up_all(calve, duckdb)) == 0
+    run("DELETE FROM db.d WHERE id = 5; INSERT INTO db.d VALUES (6, 'past a gap')")
+    expire()
+    assert loads(look_up_all(calve, duckdb)) == 1
+
+
+def test_a_damaged_copy_is_made_again(calve, iceberg):
+    new_table(iceberg)
+    look_up_all(calve, iceberg)
+    next(calve.warehouse.glob("_calve/lookups/*/MANIFEST*")).write_text("damaged")
+    assert loads(look_up_all(calve, iceberg)) == 1
+
+    run = min(calve.warehouse.glob("_calve/lookups/*/*.sst"))
+    run.write_bytes(b"\xff" * 20 + run.read_bytes()[20:])
+    assert "The next start makes a new one" in calve.run_sql(SCRIPT, code=1).stderr
+    assert loads(look_up_all(calve, iceberg)) == 1
+
+
+@pytest.mark.parametrize("action", ["crash", "error"])
+def test_a_fault_leaves_one_snapshot_or_none(calve_with_faults, iceberg, action):
+    calve, table = calve_with_faults, new_table(iceberg)
+    look_up_all(calve, iceberg)
+    # Many changes replace the base, and few are laid over it.
+    for count, point in [(2, "run_written"), (2, "landed"), (99, "emptied"), (99, "landed")]:
+        table.append(rows((id, point) for id in range(count)))
+        assert calve.run_sql(SCRIPT, fault=f"lookup.{point}:1:{action}", code=None).code != 0
+        look_up_all(calve, iceberg)
+
+
+@pytest.mark.parametrize("memory", ["0", "1MiB"])
+def test_a_running_job_sees_whole_snapshots(calve, iceberg, memory):
+    table = new_table(iceberg)
+    asker = Asker(calve, f"db.d /*+ OPTIONS({OFTEN}, 'lookup.memory-size' = '{memory}') */")
+    before = bag(iceberg.rows("db.d"))
+    assert asker.ask(range(IDS)) == before
+    # The third is too large for memory.
+    for ids in (range(0, IDS, 90), range(IDS), range(60_000), range(3)):
+        with table.transaction() as transaction:
+            transaction.overwrite(rows((id, f"one of {len(ids)} rows") for id in ids))
+        after = bag(iceberg.rows("db.d", f"id < {IDS}"))
+        asker.wait_for(range(IDS), after, before)
+        before = after
+    assert loads(asker.process.stop().stderr) == 1
+
+
+def test_a_tag_stays_and_a_dropped_column_stops_the_job(calve, iceberg):
+    table = new_table(iceberg)
+    table.manage_snapshots().create_tag(table.current_snapshot().snapshot_id, "then").commit()
+    table.append(rows([(IDS - 1, "later")]))
+    calve.write_jsonl("o", [{"id": 1}, {"id": IDS - 1}])
+    tagged = SCRIPT.replace(ON_DISK, "/*+ OPTIONS('tag' = 'then') */")
+    assert bag(calve.query(tagged)) == bag([(1, "first 1")])
+
+    asker = Asker(calve, f"db.d /*+ OPTIONS({OFTEN}) */")
+    assert asker.ask([IDS - 1]) == bag([(IDS - 1, "later")])
+    table.update_schema().delete_column("name").commit()
+    while asker.process.running:
+        asker.send([1])
+    assert '"name" has been dropped' in asker.process.wait(code=1).stderr
+
+
+def test_new_files_are_added_and_changed_ones_replace(calve):
+    def put(name, pairs):
+        records = ({"id": id, "name": name} for id, name in pairs)
+        calve.write_jsonl(".next", records).replace(calve.folder / "d" / name)
+
+    (calve.folder / "d").mkdir()
+    put("1", [(1, "a")])
+    asker = Asker(calve, f"d {ON_DISK}", files("d", "id BIGINT, name STRING", options=f", {OFTEN}"))
+    assert asker.ask([1, 2]) == bag([(1, "a")])
+    put("2", [(1, "b"), (2, "b")])
+    asker.wait_for([1, 2], bag([(1, "a"), (1, "b"), (2, "b")]))
+    assert loads(asker.process.stderr) == 1
+    put("1", [(2, "c")])
+    asker.wait_for([1, 2], bag([(1, "b"), (2, "b"), (2, "c")]))
+    (calve.folder / "d/2").unlink()
+    asker.wait_for([1, 2], bag([(2, "c")]))
+    asker.process.stop()
+
+
+def test_a_miss_is_retried_until_the_row_comes(calve, iceberg):
+    table = new_table(iceberg)
+    hint = (
+        "/*+ LOOKUP('table' = 'd', 'retry-predicate' = 'lookup_miss', "
+        "'retry-strategy' = 'fixed_delay', 'fixed-delay' = '20 ms', 'max-attempts' = '9000') */"
+    )
+    never = "/*+ OPTIONS('lookup.full-cache.periodic-reload.interval' = '1 d') */"
+    asker = Asker(calve, f"db.d {never}", select_hint=hint)
+    assert asker.ask([1]) == bag([(1, "first 1")])
+    asker.send([1, IDS])
+    table.append(rows([(IDS, "late")]))
+    assert asker.receive() == bag([(1, "first 1"), (IDS, "late")])
+    asker.process.stop()
+
+
+def test_a_table_larger_than_memory(calve, iceberg):
+    count = 1_500_000
+    ids = pyarrow.array(range(IDS, count), pyarrow.int64())
+    new_table(iceberg).append(pyarrow.table({"id": ids, "name": ids.cast(pyarrow.string())}))
+    wanted = [*range(IDS, count, 997), count]
+    calve.write_jsonl("o", ({"id": id} for id in wanted))
+    small = ("--memory", "32MiB", "--parallelism", 16, "--output", "jsonl")
+    result = calve.run_sql(SCRIPT.replace(ON_DISK, ""), *small, env=DEBUG)
+    assert "on disk" in result.stderr
+    assert bag(result.rows) == bag((id, str(id)) for id in wanted[:-1])
