@@ -3,13 +3,15 @@
 import argparse
 import sys
 
-from . import cases, changes, checkpoints, nexmark, upkeep
+from . import cases, changes, lookup, checkpoints, nexmark, upkeep
 from .cases import INPUTS
 from .engines import THREADS
 from .measure import BenchmarkError
 from .report import markdown
 
-CASES = cases.CASES | upkeep.CASES | changes.CASES | nexmark.CASES | checkpoints.CASES
+CASES = (
+    cases.CASES | upkeep.CASES | changes.CASES | nexmark.CASES | checkpoints.CASES | lookup.CASES
+)
 
 
 def positive(text: str) -> int:

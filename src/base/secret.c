@@ -34,10 +34,11 @@ static bool is_key_byte(char byte) {
 }
 
 // Masks the value that starts at `at`: a quoted one to its closing quote, else to the next ';'.
-static size_t mask_value(char *text, size_t length, size_t at) {
+// In the query of a URL, that ends nothing.
+static size_t mask_value(char *text, size_t length, size_t at, bool in_url) {
     char quote = text[at] == '\'' || text[at] == '"' ? text[at++] : '\0';
     for (; at < length; at++) {
-        if (quote ? text[at] == quote : text[at] == ';' || text[at] == '\n') {
+        if (quote ? text[at] == quote : (text[at] == ';' && !in_url) || text[at] == '\n') {
             if (!quote || at + 1 == length || text[at + 1] != quote) break;
             text[at++] = '*';
         }
@@ -52,6 +53,14 @@ static void mask_url_login(char *text, size_t length) {
     for (size_t at = 0; at < length && !strchr("/'\" \t\r\n", text[at]); at++)
         if (text[at] == '@') login_length = at;
     if (memchr(text, ':', login_length)) memset(text, '*', login_length);
+}
+
+// Masks the login in jdbc:oracle:thin:user/password@host, given what follows the driver's name.
+static void mask_oracle_login(char *text, size_t length) {
+    size_t at = 0;
+    while (at < length && !strchr("@'\n", text[at]))
+        at++;
+    if (at < length && text[at] == '@' && memchr(text, '/', at)) memset(text, '*', at);
 }
 
 // Counts a curly quote too, which text copied from a web page often has.
@@ -70,6 +79,8 @@ void secret_mask_script(char *text, size_t length) {
         if (key.length == 0) at++;
         if (at + 3 <= length && memcmp(text + at, "://", 3) == 0)
             mask_url_login(text + at + 3, length - at - 3);
+        if (bytes_equal(key, bytes_of("oracle")) && at < length && text[at] == ':')
+            mask_oracle_login(text + at + 1, length - at - 1);
         if (!secret_is_key(key)) continue;
 
         size_t quoted = quote_length(text + at, length - at);
@@ -77,7 +88,7 @@ void secret_mask_script(char *text, size_t length) {
         for (at += quoted; at < length && strchr(" \t\r\n=:", text[at]); at++)
             assigned |= text[at] == '=';
         if (at < length && (assigned || (quoted && text[at] == '\'')))
-            at = mask_value(text, length, at);
+            at = mask_value(text, length, at, start > 0 && strchr("?&", text[start - 1]));
     }
 }
 

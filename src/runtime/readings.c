@@ -18,7 +18,7 @@ static uint64_t hash_options(const Properties *options, const char *word) {
     uint64_t sum = 0;
     for (const Property *option = options->items; option < options->items + options->count;
          option++)
-        if (strstr(option->key, word) && !secret_is_key(bytes_of(option->key)))
+        if (strstr(option->key, word) && !secret_is_option(option->key, option->value))
             sum += hash_bytes(bytes_of(option->value), hash_bytes(bytes_of(option->key), 0));
     return sum;
 }

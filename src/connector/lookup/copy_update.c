@@ -8,7 +8,8 @@
 enum {
     DISK_BUCKET_BYTES = 1024, // A new base has between half of this and all of it in each.
     GROWTH_MAX = 4,
-    HELD_BUCKET_ROWS = 2,
+    HELD_BUCKET_ROWS = 1,
+    RUN_BYTES_MIN = 4 << 20,
 };
 
 typedef struct Update {
@@ -16,6 +17,7 @@ typedef struct Update {
     Delta *delta;
     Contents old, next; // `old` has no version if nothing of it stays.
     bool is_partial;
+    size_t task_parts; // How many each task merges. On disk, they make one run.
     BucketRun runs[PARTS];
 } Update;
 
@@ -151,12 +153,13 @@ static bool merge_parts(void *context, size_t index, int worker, Error *err) {
     Budget *budget = update->copy->start->budget;
     Merge merge = {update, index, &update->runs[index], .read.budget = budget,
                    .entries.budget = budget};
+    size_t first = index * update->task_parts, end = first + update->task_parts;
     if (update->old.version && !update->is_partial) {
-        merge.next_old = index * buckets_in_part(&update->old);
-        merge.old_end = merge.next_old + buckets_in_part(&update->old);
+        merge.next_old = first * buckets_in_part(&update->old);
+        merge.old_end = end * buckets_in_part(&update->old);
     }
     bool ok = advance_old(&merge, err);
-    for (size_t part = index; ok && part < (update->is_partial ? PARTS : index + 1); part++) {
+    for (size_t part = first; ok && part < end; part++) {
         merge.part = part;
         ok = delta_visit(update->delta, part, merge_change, &merge, err);
     }
@@ -186,13 +189,17 @@ static bool plan_update(Update *update, Error *err) {
 
     int64_t held_bytes = next->bytes + next->rows * (int64_t)sizeof(uint32_t);
     if (!update->is_partial && held_bytes < (int64_t)MIN(copy->memory_bytes_max, INT32_MAX)) {
-        next->bits = bits_for(next->rows, HELD_BUCKET_ROWS - 1);
+        next->bits = bits_for(next->rows, HELD_BUCKET_ROWS);
         next->parts = NEW_ARRAY(HeldPart, PARTS);
         for (size_t i = 0; i < PARTS; i++)
             next->parts[i].entries.budget = next->parts[i].starts.budget = copy->start->budget;
         return true;
     }
     next->bits = update->is_partial ? old->bits : bits_for(next->bytes, DISK_BUCKET_BYTES);
+    while (
+        update->task_parts < PARTS &&
+        (update->is_partial || next->bytes / PARTS * (int64_t)update->task_parts < RUN_BYTES_MIN))
+        update->task_parts *= 2;
     if (!copy_need_disk(copy, err)) return false;
     for (size_t i = 0; i < PARTS; i++)
         update->runs[i] = (BucketRun){copy->disk, i, !update->is_partial};
@@ -214,7 +221,7 @@ static bool switch_over(Update *update, Error *err) {
 
 bool copy_update(Copy *copy, Delta *delta, bool anew, json_t *version, TaskPool *pool, Error *err) {
     Update update = {copy, delta, anew ? (Contents){0} : copy->contents,
-                     .next.version = json_incref(version)};
+                     .next.version = json_incref(version), .task_parts = 1};
     if (update.old.parts && delta_totals(delta).count == 0) {
         pthread_rwlock_wrlock(&copy->lock);
         copy->contents.version = version;
@@ -224,7 +231,7 @@ bool copy_update(Copy *copy, Delta *delta, bool anew, json_t *version, TaskPool 
     }
 
     bool ok = plan_update(&update, err) &&
-              task_pool_run(pool, update.is_partial ? 1 : PARTS, merge_parts, &update, err) &&
+              task_pool_run(pool, PARTS / update.task_parts, merge_parts, &update, err) &&
               switch_over(&update, err);
     for (size_t i = 0; i < PARTS; i++)
         bucket_run_deinit(&update.runs[i]);

@@ -180,16 +180,23 @@ static bool visit_sorted(const Walk *walk, Bytes records, size_t count, Error *e
         entries[i] = (SortEntry){record_word(records.data, 0), records.data};
 
     bool ok = records_sort(entries, count, NULL, walk->delta->start->stop, err);
+    int64_t surplus = 0; // Of one entry: how often it is added, less how often it is removed.
     for (size_t i = 0; ok && i < count; i++) {
         if (i + PREFETCH_ENTRIES < count) {
             __builtin_prefetch(entries[i + PREFETCH_ENTRIES].record);
             __builtin_prefetch(entries[i + PREFETCH_ENTRIES].record + 40);
         }
-        Bytes key = record_key(entries[i].record);
-        Change change = {record_word(entries[i].record, 0),
+        const char *record = entries[i].record;
+        Bytes key = record_key(record);
+        surplus += *record_row(record) ? -1 : 1;
+        if (i + 1 < count && entries[i + 1].word == entries[i].word &&
+            bytes_equal(record_key(entries[i + 1].record), key))
+            continue;
+        Change change = {record_word(record, 0),
                          {key.data + sizeof(uint64_t), key.length - sizeof(uint64_t)},
-                         *record_row(entries[i].record)};
-        ok = walk->visit(walk->context, &change, err);
+                         surplus < 0};
+        for (; ok && surplus != 0; surplus += change.removes ? 1 : -1)
+            ok = walk->visit(walk->context, &change, err);
     }
     budget_release(budget, 2 * count * sizeof *entries);
     free(entries);

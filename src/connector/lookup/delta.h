@@ -35,6 +35,7 @@ bool delta_add(Delta *delta, int worker, const Batch *batch, bool removes, Error
 DeltaTotals delta_totals(const Delta *delta);
 
 // Once for each part. Goes through the changes whose hashes start with that number, in order.
+// An entry that is both added and removed is left out.
 typedef bool (*ChangeVisitor)(void *context, const Change *change, Error *err);
 bool delta_visit(Delta *delta, size_t part, ChangeVisitor visit, void *context, Error *err);
 

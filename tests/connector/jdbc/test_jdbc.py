@@ -32,9 +32,15 @@ class Database:
         )
 
 
-@pytest.fixture
-def database(postgres):
+@pytest.fixture(scope="module")
+def shared_database(postgres):
     return Database(postgres)
+
+
+@pytest.fixture
+def database(shared_database):
+    shared_database.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return shared_database
 
 
 # The type here, the type there, a literal there, and the value as calve prints it.
@@ -46,9 +52,14 @@ TYPES = [
     ("DECIMAL(20, 3)", "numeric(20, 3)", "-12345.678", -12345.678),
     ("FLOAT", "real", "0.1", 0.1),
     ("DOUBLE", "double precision", "1.0000000000000002e300", 1.0000000000000002e300),
-    ("STRING", "text", "$q$it's \"a\" \\ {b}, 雪$q$", 'it\'s "a" \\ {b}, 雪'),
+    ("STRING", "text", '$q$it\'s "a" \\ {b}, 雪$q$', 'it\'s "a" \\ {b}, 雪'),
     ("STRING", "varchar(4)", "'NULL'", "NULL"),
-    ("STRING", "uuid", "'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"),
+    (
+        "STRING",
+        "uuid",
+        "'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'",
+        "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11",
+    ),
     ("STRING", "jsonb", """'{"a": [1]}'""", '{"a": [1]}'),
     ("BYTES", "bytea", "'\\x00ff5c'", "AP9c"),
     ("DATE", "date", "'1969-12-31'", "1969-12-31"),
@@ -58,7 +69,12 @@ TYPES = [
     ("TIMESTAMP(0)", "timestamptz", "'2024-05-01 00:00:00+00'", "2024-05-01 05:30:00"),
     ("TIMESTAMP_LTZ(0)", "timestamp", "'2024-05-01 05:30:00'", "2024-05-01 00:00:00Z"),
     ("ARRAY<INT>", "integer[]", "'[0:1]={1,NULL}'::int[] || '{}'::int[]", [1, None]),
-    ("ARRAY<STRING>", "text[]", """ARRAY['', 'NULL', NULL, 'a,"\\']""", ["", "NULL", None, 'a,"\\']),
+    (
+        "ARRAY<STRING>",
+        "text[]",
+        """ARRAY['', 'NULL', NULL, 'a,"\\']""",
+        ["", "NULL", None, 'a,"\\'],
+    ),
     ("ARRAY<BYTES>", "bytea[]", "ARRAY['\\x01'::bytea]", ["AQ=="]),
     ("ARRAY<DOUBLE>", "float8[]", "'{}'", []),
 ]
@@ -208,7 +224,9 @@ PARTIAL = ", 'lookup.cache' = 'PARTIAL', 'lookup.partial-cache."
     ],
 )
 def test_the_cache_and_a_lost_connection(calve, database, options, stale):
-    database.sql("CREATE TABLE d (id bigint, name text); INSERT INTO d VALUES (1, 'old'), (2, 'old')")
+    database.sql(
+        "CREATE TABLE d (id bigint, name text); INSERT INTO d VALUES (1, 'old'), (2, 'old')"
+    )
     asker = Asker(calve, "d", database.table("d", "id BIGINT, name STRING", options=options))
     assert asker.ask([1, 2, 3]) == bag([(1, "old"), (2, "old")])
     database.sql("INSERT INTO d VALUES (3, ''); UPDATE d SET name = 'new'")
@@ -295,7 +313,9 @@ def test_a_password_in_the_url_stays_out_of_sight(calve, database):
     place = f"127.0.0.1:{database.server.port}/{database.name}"
 
     def run(url, code):
-        insert = "INSERT INTO db.t SELECT d.id FROM o JOIN d FOR SYSTEM_TIME AS OF now ON o.id = d.id;"
+        insert = (
+            "INSERT INTO db.t SELECT d.id FROM o JOIN d FOR SYSTEM_TIME AS OF now ON o.id = d.id;"
+        )
         result = calve.run_sql(
             f"""{files("o", "id INT, now AS PROCTIME()")} CREATE TABLE IF NOT EXISTS db.t (id INT);
             CREATE TABLE d (id INT) WITH ('connector' = 'jdbc', 'table-name' = 'd', 'url' = '{url}');
@@ -312,7 +332,7 @@ def test_a_password_in_the_url_stays_out_of_sight(calve, database):
     run(f"jdbc:postgresql://{place}?user={USER}&password={quote_plus(PASSWORD)}", 0)
     assert "authentication" in run(f"jdbc:postgresql://{place}?user={USER}&password=hunter2", 1)
     assert "before the host" in run(f"jdbc:postgresql://{USER}:hunter2@{place}", 1)
-    assert "and not mysql" in run(f"jdbc:mysql://{place}?password=hunter2", 1)
+    assert "and not mysql" in run(f"jdbc:mysql://{place}?password=a;hunter2", 1)
     assert "and not oracle" in run(f"jdbc:oracle:thin:scott/hunter2@{place}", 1)
 
 

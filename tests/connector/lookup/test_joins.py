@@ -86,7 +86,12 @@ def test_a_key_with_more_rows_than_a_batch(calve):
         )
     )
     total = sum(range(5000))
-    assert results[0] == [(0, 1, None), *((n, 5000, total) for n in (1, 2)), (3, 1, 3), (4, 5000, total)]
+    assert results[0] == [
+        (0, 1, None),
+        *((n, 5000, total) for n in (1, 2)),
+        (3, 1, 3),
+        (4, 5000, total),
+    ]
     assert results[1] == [(0, None), (1, 625), (2, 4993), (3, None), (4, None)]
 
 
@@ -113,7 +118,8 @@ def test_every_type_as_a_value_and_as_a_key(calve):
     on_all = " AND ".join(f"o.c{i} = d.c{i}" for i in range(10))
     results = by_query(
         calve.query(
-            files("t", columns) + f"SELECT 0 AS q, * FROM t; SELECT 1 AS q, d.* {join} ON o.n = d.n;"
+            files("t", columns)
+            + f"SELECT 0 AS q, * FROM t; SELECT 1 AS q, d.* {join} ON o.n = d.n;"
             f"SELECT 2 AS q, d.* {join} ON {on_all}"
         )
     )
@@ -218,12 +224,18 @@ JOIN = "FROM o JOIN d FOR SYSTEM_TIME AS OF o.now ON o.id = d.id"
     ("query", "words"),
     [
         (f"SELECT n {JOIN.replace('=', '<')}", "needs a key to look up"),
-        (f"SELECT n {JOIN.replace('JOIN d', 'JOIN g').replace('d.id', 'g.id')}", "cannot be looked"),
+        (
+            f"SELECT n {JOIN.replace('JOIN d', 'JOIN g').replace('d.id', 'g.id')}",
+            "cannot be looked",
+        ),
         (f"SELECT n {JOIN.replace('JOIN d', 'JOIN c').replace('d.id', 'c.id')}", "of changes"),
         (f"SELECT n {JOIN.replace('JOIN d', 'JOIN v').replace('d.id', 'v.id')}", "only a table"),
         (f"SELECT /*+ LOOKUP('table' = 'x') */ n {JOIN}", "names no table"),
         (f"SELECT /*+ LOOKUP('table' = 'd', 'max-attempts' = '2') */ n {JOIN}", "retry-predicate"),
-        ("SELECT n " + JOIN.replace(" d ", " d /*+ OPTIONS('lookup.memory-sise' = '1') */ "), "-size"),
+        (
+            "SELECT n " + JOIN.replace(" d ", " d /*+ OPTIONS('lookup.memory-sise' = '1') */ "),
+            "-size",
+        ),
     ],
 )
 def test_refusals_come_before_data_moves(calve, query, words):

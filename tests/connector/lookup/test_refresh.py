@@ -51,7 +51,9 @@ def test_random_history_by_pyiceberg_never_needs_a_reload(calve, iceberg):
     assert "lookups" not in look_up_all(calve, iceberg)
 
     def some_rows(count):
-        return rows((generator.randrange(IDS), generator.choice(["a", "b", "hidden"])) for _ in range(count))
+        return rows(
+            (generator.randrange(IDS), generator.choice(["a", "b", "hidden"])) for _ in range(count)
+        )
 
     def some_ids():
         first = generator.randrange(IDS)
@@ -98,7 +100,7 @@ def test_upserts_compaction_and_expiry_by_calve(calve, duckdb, version):
         calve.run("sql", "-e", statement)
 
     def expire():
-        run("CALL sys.expire_snapshots('db.d', older_than => TIMESTAMP '2200-01-01 00:00:00')")
+        run("CALL system.expire_snapshots('db.d', older_than => TIMESTAMP '2200-01-01 00:00:00')")
 
     values = ", ".join(f"({id}, 'first')" for id in range(100))
     run(
@@ -107,9 +109,11 @@ def test_upserts_compaction_and_expiry_by_calve(calve, duckdb, version):
         f"INSERT INTO db.d VALUES {values}"
     )
     look_up_all(calve, duckdb)
-    run("INSERT INTO db.d VALUES (1, 'b'), (200, 'b'); INSERT INTO db.d VALUES (2, 'c'), (200, 'c')")
+    run(
+        "INSERT INTO db.d VALUES (1, 'b'), (200, 'b'); INSERT INTO db.d VALUES (2, 'c'), (200, 'c')"
+    )
     assert changes_applied(look_up_all(calve, duckdb)) == [5]
-    run("CALL sys.rewrite_data_files('db.d', options => MAP['rewrite-all', 'true'])")
+    run("CALL system.rewrite_data_files('db.d', options => MAP['rewrite-all', 'true'])")
     assert changes_applied(look_up_all(calve, duckdb)) == [0]
 
     run("INSERT INTO db.d VALUES (300, 'only an append')")
