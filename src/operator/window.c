@@ -51,9 +51,10 @@ static void window_open(Stage *stage) {
     for (WindowLane *lane = window->lanes; lane < window->lanes + lane_count; lane++) {
         lane->budget =
             (Budget){stage->budget.limit_bytes / (size_t)lane_count, .parent = &stage->budget};
-        lane->sorter = sorter_create(
-            &(SorterSpec){stage->plan->inputs[0]->schema, keys.items, keys.count, stage->workers,
-                          &lane->budget, stage->spill_folder, &stage->spilled_bytes, stage->stop});
+        lane->sorter = sorter_create(&(SorterSpec){stage->plan->inputs[0]->schema, keys.items,
+                                                   keys.count, stage->workers, &lane->budget,
+                                                   stage->spill_folder, &stage->spilled_bytes,
+                                                   stage->stop, .later_first = plan->later_first});
         tape_init(&lane->tape, stage, lane->sorter, window->file);
         lane->frames = ARENA_ARRAY(&window->arena, MovingFrame, plan->calls.count);
         for (size_t i = 0; i < plan->calls.count; i++)

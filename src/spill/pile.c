@@ -26,23 +26,28 @@ void pile_deinit(Pile *pile) {
     buffer_deinit(&pile->cutoff);
 }
 
-// A key ends with its batch's order. `keys` has a vector for each of the sorter's.
+// A key ends with its batch's order and, if later rows go first, the row's number, both inverted
+// then. `keys` has a vector for each of the sorter's.
 static size_t *measure_keys(Pile *pile, const Vector *keys, uint32_t count) {
     size_t *lengths = arena_allocate(&pile->scratch, count * sizeof(size_t));
     for (uint32_t row = 0; row < count; row++)
-        lengths[row] = sizeof(uint64_t);
+        lengths[row] = pile->spec->later_first ? 2 * sizeof(uint64_t) : sizeof(uint64_t);
     for (size_t i = 0; i < pile->spec->key_count; i++)
         sort_key_measure(&keys[i], lengths);
     return lengths;
 }
 
-static void write_keys(const Pile *pile, const Vector *keys, uint32_t count, uint64_t order,
+static void write_keys(Pile *pile, const Vector *keys, uint32_t count, uint64_t order,
                        char **cursors) {
     for (size_t i = 0; i < pile->spec->key_count; i++)
         sort_key_write(&keys[i], pile->spec->keys[i], cursors);
-    order = htobe64(order);
+    order = htobe64(pile->spec->later_first ? ~order : order);
     for (uint32_t row = 0; row < count; row++)
         cursors[row] = mempcpy(cursors[row], &order, sizeof order);
+    for (uint32_t row = 0; pile->spec->later_first && row < count; row++) {
+        uint64_t number = htobe64(~pile->rows_keyed++);
+        cursors[row] = mempcpy(cursors[row], &number, sizeof number);
+    }
 }
 
 // Of the listed rows. If those are all, `rows` is not read.

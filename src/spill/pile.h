@@ -14,6 +14,7 @@ typedef struct Pile {
     size_t spare_bytes; // Charged ahead, for the sort.
     Buffer cutoff;      // The key of that last row. Empty until there is one.
     uint64_t cutoff_rank;
+    uint64_t rows_keyed; // With `later_first`.
 } Pile;
 
 void pile_init(Pile *pile, const SorterSpec *spec, const RowFormat *format);

@@ -20,6 +20,7 @@ typedef struct SorterSpec {
     atomic_uint_least64_t *spilled_bytes; // Or NULL.
     const atomic_bool *stop;              // Or NULL. Once it is set, work fails with ERR_STOPPED.
     uint64_t rows_max;                    // Only so many of the first rows are wanted. 0 for all.
+    bool later_first; // Rows with equal keys come the other way round. Not with `rows_max`.
 } SorterSpec;
 
 Sorter *sorter_create(const SorterSpec *spec);

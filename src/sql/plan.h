@@ -176,6 +176,7 @@ typedef struct PlanWindow {
     ColumnList partition;
     SortKeys order;
     AggregateCalls calls;
+    bool later_first; // Rows that tie go in the reverse of the order in which they came.
 } PlanWindow;
 
 #define LIMIT_NONE INT64_MAX

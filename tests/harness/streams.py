@@ -73,6 +73,10 @@ class Case:
         return not re.search(r"(?i)'execution.runtime-mode'\s*=\s*'batch'", self.script)
 
     @property
+    def is_also_a_query(self) -> bool:
+        return "-- Only as a stream" not in self.script
+
+    @property
     def expected(self) -> list[dict[str, Any]]:
         with (self.folder / "expected.jsonl").open(encoding="utf-8") as lines:
             return [json.loads(line) for line in lines]

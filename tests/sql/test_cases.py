@@ -8,6 +8,7 @@ import pytest
 from tests.harness.streams import NO_CACHE, Case, CaseStream
 
 CASES = [Case(script.parent) for script in sorted(Path(__file__).parent.glob("cases/*/job.sql"))]
+QUERIES = [case for case in CASES if case.is_also_a_query]
 STREAMS = [case for case in CASES if case.streams]
 
 
@@ -29,7 +30,7 @@ def check(stream):
     assert in_order(found) == in_order(wanted), stream.name
 
 
-@pytest.mark.parametrize("case", CASES, ids=name_of)
+@pytest.mark.parametrize("case", QUERIES, ids=name_of)
 def test_as_a_query(calve, case):
     for parallelism in (1, 3):
         arguments = ("--output", "jsonl", "--parallelism", parallelism)

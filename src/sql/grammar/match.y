@@ -82,9 +82,9 @@ repeats:
   ;
 
 match_within:
-    %empty              { $$ = NULL; }
-  | WITHIN interval     { $$ = $2; }
-  | match_within SUBSET { REFUSE(@2, "SUBSET"); }
+    %empty                   { $$ = NULL; }
+  | WITHIN INTERVAL interval { $$ = $3; $$->span.start = @2.start; }
+  | match_within SUBSET      { REFUSE(@2, "SUBSET"); }
   ;
 
 definitions:

@@ -2,7 +2,7 @@
 #include "sql/stream/plan_stream.h"
 
 #include "expr/aggregate.h"
-#include "sql/stream/rules.h"
+#include "sql/stream/ranking_rules.h"
 #include "sql/stream/steps.h"
 
 Site *site_input(StreamPlanner *planner, Site *site, size_t number) {
@@ -154,6 +154,7 @@ static const PlanNode *with_stream_answers(Binding *binding, const PlanNode *pla
 const PlanNode *plan_bounded(Binder *binder, const PlanNode *plan, bool as_stream, Error *err) {
     Error error = {0};
     StreamPlanner planner = {binding_start(binder, &error), .is_batch = true};
+    plan = plan_with_ranks_by_arrival(plan, planner.binding.arena);
     if (as_stream) plan = with_stream_answers(&planner.binding, plan);
     return finish(&planner, final_rows_of(&planner, &(Site){plan}), err);
 }

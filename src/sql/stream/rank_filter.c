@@ -5,6 +5,7 @@
 #include "expr/aggregate.h"
 #include "sql/optimizer.h"
 #include "sql/stream/rank_range.h"
+#include "sql/stream/steps.h"
 
 // A filter or a projection above the rank.
 typedef struct Step {
@@ -14,6 +15,8 @@ typedef struct Step {
 
 typedef struct Chain {
     LIST(Step) steps; // From the top down.
+    const PlanNode *window;
+    RankFunction function;
     RankRange range;
     bool *is_rank; // For each column of the step that was looked at last.
     bool is_read;  // The rank is, other than by its bounds.
@@ -59,7 +62,14 @@ static void follow_filter(Chain *chain, Step *step, Arena *arena) {
     }
 }
 
-static void follow_rank(Chain *chain, const Site *top, const PlanNode *window, Arena *arena) {
+// Whether the filter `top` leads down to a rank whose range has an end.
+static bool find_chain(Chain *chain, const PlanNode *top, Arena *arena) {
+    const PlanNode *window = top;
+    for (; plan_is_step(window) && !window->skip_reason; window = window->inputs[0])
+        ARENA_PUSH(arena, &chain->steps, (Step){window});
+    if (!find_function(window, &chain->function)) return false;
+
+    chain->window = window;
     chain->range = (RankRange){1, RANK_UNBOUNDED};
     chain->is_rank = ARENA_ARRAY(arena, bool, plan_width(window));
     memset(chain->is_rank + plan_width(window->inputs[0]), true, window->window.calls.count);
@@ -71,8 +81,7 @@ static void follow_rank(Chain *chain, const Site *top, const PlanNode *window, A
             follow_filter(chain, step, arena);
         }
     }
-    for (size_t i = 0; i < plan_width(top->node); i++)
-        chain->is_read |= chain->is_rank[i] && site_is_read(top, i);
+    return chain->range.last != RANK_UNBOUNDED;
 }
 
 // Makes the window's columns, and puts the steps back above them without the bounds.
@@ -102,18 +111,15 @@ static const Stream *redo_steps(StreamPlanner *planner, const Chain *chain, cons
 const Stream *rule_rank_filter(StreamPlanner *planner, Site *site) {
     Binding *binding = &planner->binding;
     Chain chain = {0};
+    if (!find_chain(&chain, site->node, binding->arena)) return NULL;
+    for (size_t i = 0; i < plan_width(site->node); i++)
+        chain.is_read |= chain.is_rank[i] && site_is_read(site, i);
     Site *below = site;
-    while (below->node->kind == PLAN_PROJECT ||
-           (below->node->kind == PLAN_FILTER && !below->node->skip_reason)) {
-        ARENA_PUSH(binding->arena, &chain.steps, (Step){below->node});
+    while (below->node != chain.window)
         below = site_input(planner, below, 0);
-    }
-    const PlanNode *window = below->node;
-    PlanRanking ranking = {0};
-    if (!find_function(window, &ranking.function)) return NULL;
-    follow_rank(&chain, site, window, binding->arena);
-    if (chain.range.last == RANK_UNBOUNDED) return NULL;
 
+    const PlanNode *window = chain.window;
+    PlanRanking ranking = {chain.function};
     Span span = window->window.calls.items[0].aggregate->span;
     bool is_empty = chain.range.last < chain.range.first;
     ranking.order = window->window.order;
@@ -125,4 +131,38 @@ const Stream *rule_rank_filter(StreamPlanner *planner, Site *site) {
         input = stream_filter(planner, input, expr_boolean(&binding->builder, false, span));
     const Stream *ranked = stream_rank(planner, input, window->window.partition, ranking, span);
     return ranked ? redo_steps(planner, &chain, ranked, window, &ranking, span) : NULL;
+}
+
+// Workers read the clock in no order, so a batch ranks by arrival itself.
+static void rank_by_arrival(PlanNode *node, bool keeps_one) {
+    PlanWindow *window = &node->window;
+    RankFunction function;
+    if (!find_function(node, &function) || function != RANK_ROW_NUMBER || window->order.count != 1)
+        return;
+    SortKey key = window->order.items[0];
+    TimeRole time = plan_column_roles(node->inputs[0], key.column).time;
+    window->later_first = ranking_prefers_later(time, key, keeps_one);
+    if (time == TIME_ROLE_CLOCK) window->order.count = 0;
+}
+
+static bool is_window(const PlanNode *node) {
+    return node->kind == PLAN_WINDOW;
+}
+
+// `single` is a window of which only the first row of each partition is kept.
+static const PlanNode *copy_by_arrival(const PlanNode *plan, const PlanNode *single, Arena *arena) {
+    Chain chain = {0};
+    if (plan->kind == PLAN_FILTER && find_chain(&chain, plan, arena) && chain.range.last == 1)
+        single = chain.window;
+    PlanNode *node = arena_copy(arena, plan, sizeof *plan);
+    const PlanNode **inputs = ARENA_ARRAY(arena, const PlanNode *, plan->input_count);
+    for (size_t i = 0; i < plan->input_count; i++)
+        inputs[i] = copy_by_arrival(plan->inputs[i], single, arena);
+    node->inputs = inputs;
+    rank_by_arrival(node, plan == single);
+    return node;
+}
+
+const PlanNode *plan_with_ranks_by_arrival(const PlanNode *plan, Arena *arena) {
+    return plan_contains(plan, is_window) ? copy_by_arrival(plan, NULL, arena) : plan;
 }

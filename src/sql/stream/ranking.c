@@ -72,7 +72,11 @@ static void choose_node(Binding *binding, const Stream *input, PlanRanking *rank
     bool keeps_one = numbers && ranking->last == 1;
     TimeRole time = sole_time(input, ranking->order);
     bool descends = time && ranking->order.items[0].descending;
-    ranking->prefers_later = descends && (keeps_one || time == TIME_ROLE_CLOCK);
+    ranking->prefers_later =
+        time && ranking_prefers_later(time, ranking->order.items[0], keeps_one);
+
+    // Workers read the clock in no order.
+    if (numbers && time == TIME_ROLE_CLOCK) ranking->order.count = 0;
 
     if (appends && find_window(input, keyed->inputs[0].keys, ranking)) {
         keyed->kind = KEYED_WINDOW_TOP;
@@ -80,12 +84,10 @@ static void choose_node(Binding *binding, const Stream *input, PlanRanking *rank
         keyed->delay_us = time_window_delay(ranking->window);
         keyed->keeps = "the top rows of each key and window";
         keyed->bound = "the window";
-    } else if (numbers && (ranking->order.count == 0 || (time == TIME_ROLE_CLOCK && !descends))) {
-        ranking->order.count = 0;
+    } else if (numbers && ranking->order.count == 0 && !descends) {
         keyed->kind = KEYED_DEDUPLICATE;
         keyed->keeps = "a count for each key";
     } else if (keeps_one && time) {
-        if (time == TIME_ROLE_CLOCK) ranking->order.count = 0;
         if (time == TIME_ROLE_EVENT) keyed->inputs[0].time = ranking->order.items[0].column;
         keyed->kind = KEYED_DEDUPLICATE;
         keyed->gives = descends ? CHANGES_RETRACT : CHANGES_APPEND;
@@ -107,7 +109,10 @@ static const char *title_of(StreamPlanner *planner, const PlanNode *input, const
         what = ranking->prefers_later ? "Keep the last row" : "Keep the first row";
 
     const char *order = stream_order_text(planner, " by ", input, ranking->order);
-    return arena_printf(arena, "%s%s%s%s", what, *order ? order : " by arrival",
+    return arena_printf(arena, "%s%s%s%s", what,
+                        *order                                        ? order
+                        : ranking->prefers_later && ranking->last > 1 ? " by latest arrival"
+                                                                      : " by arrival",
                         stream_columns_text(planner, " for each ", input, keyed->inputs[0].keys),
                         ranking->window ? ", when the window closes" : "");
 }

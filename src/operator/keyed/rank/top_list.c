@@ -99,7 +99,9 @@ void top_list_remove(TopList *list, const Ranked *like) {
         return;
     }
     const Ranked *found = list->has_rest ? shelf_find(list->rest, like) : NULL;
-    if (found) shelf_remove(list->rest, found);
+    if (!found) return;
+    shelf_remove(list->rest, found);
+    list->has_changed = true; // Under a TTL, the entry must outlive the shelf's pages.
 }
 
 static int64_t rank_at(const TopList *list, const Ranked *ranked, size_t index) {
