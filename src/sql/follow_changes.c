@@ -374,9 +374,9 @@ const PlanNode *plan_follow_changes(Binder *binder, const PlanNode *plan,
     Error unused = {0};
     Following following = {binding_start(binder, &unused), reader};
     const PlanNode *followed = follow_root(&following, plan);
-    // A table comes out the same when retractions are replayed, but a list of them does not.
+    // Only a job that writes to a table gains by having no state: it needs no checkpoint.
     following.wants_old_rows =
-        plan_contains(plan, offers_old_rows) && (reader->table || !reader->replays);
+        plan_contains(plan, offers_old_rows) && reader->table && !reader->replays;
     return followed || !following.wants_old_rows ? followed : follow_root(&following, plan);
 }
 

@@ -210,6 +210,14 @@ def test_an_old_row_that_may_hold_only_its_key_is_never_lost(calve, log, source_
     assert "line 2: the old row may hold only its key" in calve.run_sql(script, code=1).stderr
 
 
+@pytest.mark.parametrize("log", [log for log in KEY_ONLY if log != "canal"])
+def test_state_stands_in_for_old_rows_on_request(calve, log):
+    calve.write_jsonl("in.jsonl", [create(id=2, a=1, tags=["y"]), *KEY_ONLY[log]])
+    script = "SET 'table.exec.source.cdc-events-duplicate' = 'true';"
+    script += landing("id, x", "SELECT id, tag FROM s CROSS JOIN UNNEST(tags) AS u (tag)")
+    assert calve.query(script + "SELECT * FROM db.t;") == [{"id": 2, "x": "y"}]
+
+
 def test_old_rows_are_trusted_on_request_or_where_nothing_depends_on_them(calve):
     calve.write_jsonl("in.jsonl", from_postgres(create(id=1, a=0), delete(id=1, a=0)))
     whole = source_table(COLUMNS, options={"whole-old-rows": "true"})

@@ -187,7 +187,7 @@ def test_explain_says_what_bounds_each_state(calve):
     day = "SET 'table.exec.state.ttl' = '1 d';"
     assert bounds(explain(calve, SUMS)) == ["nothing"]
     assert bounds(explain(calve, SUMS, day)) == ["a TTL of 1 d"]
-    assert "window" in bounds(explain(calve, BY_MINUTE, day))[0]
+    assert bounds(explain(calve, BY_MINUTE, day)) == ["the watermark"]
     hinted = SUMS.replace("SELECT", "SELECT /*+ STATE_TTL('e' = '90 min') */")
     assert bounds(explain(calve, hinted, day)) == ["a TTL of 90 min"]
 

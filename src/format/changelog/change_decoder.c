@@ -221,7 +221,8 @@ bool changes_holds_key(ChangeDecoder *decoder, Bytes row) {
 }
 
 static const char *way_to_upserts(const ChangeFormat *format) {
-    return format->key_count ? "key the result by the source's PRIMARY KEY alone"
+    return format->key_count ? "key the result by the source's PRIMARY KEY alone, or keep old rows "
+                               "as state with SET 'table.exec.source.cdc-events-duplicate' = 'true'"
                              : "declare the source's PRIMARY KEY";
 }
 
