@@ -53,12 +53,13 @@ Strand strand_start(const PlanNode *leaf, Arena *arena) {
     for (size_t i = 0; source && i < plan_width(leaf); i++) {
         int part = source_key_part(source, i);
         bool is_physical = i < source->physical->field_count;
+        bool has_key = source->table->primary_key.count > 0;
         bool is_origin = source_column_is_origin(source, i);
         columns[i] = (ColumnFacts){
             .is_stable = part >= 0 || is_origin,
             .is_repeatable = is_physical || is_origin,
             .has_placeholders = part < 0 && source_may_hold_placeholder(source, i),
-            .key_parts = part >= 0 ? part_bit((size_t)part) : 0,
+            .key_parts = part >= 0 ? part_bit((size_t)part) : is_physical && !has_key,
             .origins = is_physical && part < 0 ? part_bit(i) : 0,
         };
     }
@@ -149,7 +150,7 @@ bool strand_loses_key(const Strand *strand, ColumnList columns) {
     const TableDefinition *table = strand->source->table;
     for (size_t i = 0; i < table->primary_key.count; i++)
         if (!(told & part_bit(i))) return true;
-    return false;
+    return told == 0;
 }
 
 static bool constants_differ(const Expr *a, const Expr *b) {

@@ -27,7 +27,8 @@ Strand strand_start(const PlanNode *leaf, Arena *arena);
 ColumnFacts strand_facts(const Strand *strand, const Expr *expr); // `expr` reads its columns.
 // Tells the source that these values choose the rows that one of its retractions takes back.
 void strand_relies_on(const Strand *strand, ColumnFacts facts);
-// Whether the source's key has a column that `columns` do not tell.
+// Whether the source's key has a column that `columns` do not tell. Where it declares none, any
+// of its columns is trusted to be one.
 bool strand_loses_key(const Strand *strand, ColumnList columns);
 // Whether one of `columns` is a different constant in each.
 bool strands_are_apart(const Strand *a, const Strand *b, ColumnList columns);

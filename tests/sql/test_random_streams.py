@@ -16,11 +16,12 @@ from tests.sql.random_streams import COLUMNS, SOURCES, TABLES, VIEWS, fill, rela
 SEEDS = range(int(os.environ.get("STREAM_SEEDS", "4")))
 EVENTS, RUNS, PRINTED, LANDED = 45, 8, 30, 8
 
-# The first leaves the planner the query's own key. With the second, it knows of none.
-KEYED = [
-    "SELECT * FROM {} WHERE k IS NOT NULL",
-    "SELECT COALESCE(k, -1) AS k, v, s FROM {}",
-]
+
+def with_key(query):
+    """Where the result may have a key of its own, the planner is left to find it."""
+    if "GROUP BY" in query.ours or "PARTITION BY" in query.ours:
+        return fill("SELECT * FROM {} WHERE k IS NOT NULL", query)
+    return fill("SELECT COALESCE(k, -1) AS k, v, s FROM {}", query)
 
 
 def make_inputs(rng, database):
@@ -72,7 +73,7 @@ def test_folded_changes_equal_duckdb(calve, seed):
     database = connect()
     events = make_inputs(rng, database)
     printed = [relation(rng, i % 4) for i in range(PRINTED)]
-    landed = [fill(KEYED[i % 2], relation(rng, rng.randint(1, 2))) for i in range(LANDED)]
+    landed = [with_key(relation(rng, rng.randint(1, 2))) for _ in range(LANDED)]
     changes = feed(calve, rng, make_script(printed, landed), events)
 
     answers = [database.execute(query.theirs).fetchall() for query in printed]

@@ -81,6 +81,13 @@ def test_a_key_shows_the_last_of_its_live_rows(calve, cache):
         assert dict(table(calve)) == {row["id"]: row["n"] for row in live}
 
 
+def test_a_retraction_reaches_a_row_from_before_the_job(calve):
+    calve.write_jsonl("r.jsonl", [logged_by("mysql", delete(id=11, n=1))])
+    script = f"{UNKEYED}{TARGET} INSERT INTO db.t VALUES (1, 1), (2, 2);"
+    calve.run_sql(script + "INSERT INTO db.t SELECT MOD(id, 10), n FROM r;")
+    assert table(calve) == [(2, 2)]
+
+
 @pytest.mark.parametrize(
     ("query", "setting", "is_materialized"),
     [

@@ -27,7 +27,7 @@ typedef struct KeyRows {
     Materialize *owner;
     Bytes key;
     StateEntry *newest;
-    bool was_live;
+    bool was_live; // Or may be in the table from before the state began, since it is retracted.
     RowId was_newest;
 } KeyRows;
 
@@ -161,6 +161,7 @@ static bool materialize_push(Keyed *keyed, const KeyedRows *input, Error *err) {
         RowId id = XXH3_128bits(codes[row].data, codes[row].length);
         const char *packed = input->packed[row];
         if (row_kind_removes(batch_kind(batch, row))) {
+            rows->was_live |= rows->newest->length == 0;
             remove_row(rows, id);
             continue;
         }
