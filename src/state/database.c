@@ -18,7 +18,8 @@ enum { WAITING_RUNS_MAX = 24, MERGE_WAIT_MS = 20 };
     "compaction_style=kCompactionStyleUniversal;"                                                  \
     "compaction_options_universal={size_ratio=20;min_merge_width=4;"                               \
     "max_size_amplification_percent=100};"                                                         \
-    "block_based_table_factory={%s;block_cache={capacity=%zu;num_shard_bits=%d};checksum=kXXH3;"   \
+    "block_based_table_factory={%s;block_cache={capacity=%zu;num_shard_bits=%d;high_pri_pool_"     \
+    "ratio=0.9};checksum=kXXH3;"                                                                   \
     "index_type=kTwoLevelIndexSearch;filter_policy=bloomfilter:10;partition_filters=true;"         \
     "cache_index_and_filter_blocks=true;block_restart_interval=8}"
 
@@ -181,6 +182,10 @@ static uint64_t property(const Database *database, const char *name) {
 
 uint64_t database_bytes(const Database *database) {
     return property(database, "rocksdb.live-sst-files-size");
+}
+
+uint64_t database_key_count(const Database *database) {
+    return property(database, "rocksdb.estimate-num-keys");
 }
 
 static bool is_behind(const Database *database) {

@@ -106,11 +106,12 @@ static ALWAYS_INLINE uint64_t fold(uint64_t a, uint64_t b) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-// It is never stored, and has nothing to do with the hash that chose the shard.
-static ALWAYS_INLINE uint64_t hash_key(Bytes key) {
-    if (key.length > sizeof(ShortKey)) return hash_bytes(key, 1);
+// It is never stored. The map's address is its seed, so it differs from run to run, and has nothing
+// to do with the hash that chose the shard.
+static ALWAYS_INLINE uint64_t hash_key(const EntryMap *map, Bytes key) {
+    if (key.length > sizeof(ShortKey)) return hash_bytes(key, (uintptr_t)map);
     ShortKey words = short_key(key.data, key.length);
-    uint64_t head = fold(words.head ^ UINT64_C(0x94d049bb133111eb), UINT64_C(0x9e3779b97f4a7c15));
+    uint64_t head = fold(words.head ^ (uintptr_t)map, UINT64_C(0x9e3779b97f4a7c15));
     return fold(head + words.tail + key.length, UINT64_C(0xbf58476d1ce4e5b9));
 }
 
@@ -168,7 +169,7 @@ static void make_slots(EntryMap *map) {
         uint64_t hashes[ENTRY_BATCH_KEYS];
         for (filled = 0; filled < ENTRY_BATCH_KEYS; filled++) {
             if (!(entries[filled] = entry_walk_next(&walk))) break;
-            hashes[filled] = hash_key(entry_key(entries[filled]));
+            hashes[filled] = hash_key(map, entry_key(entries[filled]));
             __builtin_prefetch(&map->slots[hashes[filled] & mask], 1);
         }
         for (size_t i = 0; i < filled; i++) {
@@ -201,7 +202,7 @@ uint64_t entry_map_take(EntryMap *map, const Bytes *keys, size_t count, Entry **
     if (UNLIKELY(!has_slots_for(map->slot_count, map->entry_count))) make_slots(map);
     uint64_t hashes[ENTRY_BATCH_KEYS], added = 0;
     for (size_t i = 0; i < count; i++) {
-        hashes[i] = hash_key(keys[i]);
+        hashes[i] = hash_key(map, keys[i]);
         __builtin_prefetch(&map->slots[hashes[i] & (map->slot_count - 1)]);
     }
     for (size_t i = 0; map->slot_count > CACHED_SLOTS && i < count; i++) {
@@ -225,7 +226,7 @@ uint64_t entry_map_take(EntryMap *map, const Bytes *keys, size_t count, Entry **
 }
 
 Entry *entry_map_find(const EntryMap *map, Bytes key) {
-    return map->slots ? slot_entry(*probe(map, key, hash_key(key))) : NULL;
+    return map->slots ? slot_entry(*probe(map, key, hash_key(map, key))) : NULL;
 }
 
 static size_t capacity_of(const Entry *entry) {

@@ -27,7 +27,7 @@ typedef struct Entry {
     char key[];
 } Entry;
 
-// Starts with only `budget` set.
+// Starts with only `budget` set, and stays at one address.
 typedef struct EntryMap {
     Budget *budget;
     uint64_t *slots; // An entry's address, below 16 bits of its hash. 0 if empty.

@@ -1,5 +1,5 @@
-// RocksDB merges runs only as new ones come, and cannot tell how much of them is dead. So a shard
-// keeps an estimate, and has all of its RocksDB rewritten when that is twice what it needs.
+// RocksDB cannot tell how much of its files has expired, or is outdated by later runs or by entries
+// in memory. So a shard keeps an estimate.
 #include "state/shard.h"
 
 enum { EXPIRY_STEPS = 8 }; // In the length of a TTL.
@@ -63,8 +63,7 @@ void ledger_restore(StateShard *shard) {
         LIST_PUSH(&ledger->expiries, (Expiry){words[i], words[i + 1]});
 }
 
-bool shard_wants_cleaning(StateShard *shard) {
-    if (!shard->database || !shard_is_sound(shard)) return false;
+bool ledger_is_half_dead(StateShard *shard) {
     Ledger *ledger = &shard->ledger;
     size_t kept = 0;
     for (size_t i = 0; i < ledger->expiries.count; i++) {
@@ -77,47 +76,4 @@ bool shard_wants_cleaning(StateShard *shard) {
     ledger->expiries.count = kept;
     return database_bytes(shard->database) >
            2 * (uint64_t)MAX(ledger->live_bytes, 0) + DEAD_BYTES_MIN;
-}
-
-static void *clean(void *context) {
-    StateShard *shard = context;
-    rocksdb_compactoptions_t *options = rocks.compactoptions_create();
-    rocks.compactoptions_set_exclusive_manual_compaction(options, false);
-    rocks.compact_range_opt(shard->database->handle, options, NULL, 0, NULL, 0);
-    rocks.compactoptions_destroy(options);
-    shard->cleaning.is_done = true;
-    return NULL;
-}
-
-void shard_start_cleaning(StateShard *shard) {
-    FOR_EACH_TABLE (table, shard)
-        shard_disk_store(table, &table->map, STORE_REMOVALS);
-    shard_disk_finish_run(shard);
-    if (!shard_is_sound(shard)) return;
-
-    Cleaning *cleaning = &shard->cleaning;
-    cleaning->is_done = false;
-    cleaning->written_bytes = 0;
-    cleaning->estimate_bytes = shard->ledger.live_bytes;
-    int number = pthread_create(&cleaning->thread, NULL, clean, shard);
-    cleaning->is_started = number == 0;
-    if (number != 0) error_system(&shard->failure, number, "cannot start a thread");
-}
-
-bool shard_is_cleaning(StateShard *shard) {
-    Cleaning *cleaning = &shard->cleaning;
-    if (!cleaning->is_started || !cleaning->is_done) return cleaning->is_started;
-    pthread_join(cleaning->thread, NULL);
-    cleaning->is_started = false;
-    uint64_t bytes = database_bytes(shard->database);
-    int64_t survived_bytes = (int64_t)(bytes - MIN(bytes, cleaning->written_bytes));
-    shard->ledger.live_bytes += survived_bytes - cleaning->estimate_bytes;
-    shard->ledger.has_changed = true;
-    return false;
-}
-
-void shard_stop_cleaning(StateShard *shard) {
-    if (!shard->cleaning.is_started) return;
-    rocks.disable_manual_compaction(shard->database->handle);
-    pthread_join(shard->cleaning.thread, NULL);
 }

@@ -49,6 +49,7 @@
     X(property_value)                                                                              \
     X(readoptions_create)                                                                          \
     X(readoptions_destroy)                                                                         \
+    X(readoptions_set_fill_cache)                                                                  \
     X(readoptions_set_iterate_upper_bound)                                                         \
     X(sstfilewriter_create)                                                                        \
     X(sstfilewriter_delete)                                                                        \

@@ -9,6 +9,7 @@
 #include "state/database.h"
 #include "state/entry_map.h"
 #include "state/journal.h"
+#include "state/key_filter.h"
 #include "state/snapshot.h"
 
 #include <pthread.h>
@@ -43,13 +44,17 @@ typedef struct Ledger {
     bool has_changed;      // Since the last snapshot.
 } Ledger;
 
-// A rewriting of a shard's whole RocksDB, on a thread of its own.
+// The latest round of upkeep of a shard's RocksDB.
 typedef struct Cleaning {
     pthread_t thread;
-    bool is_started;
-    atomic_bool is_done;
-    int64_t estimate_bytes; // Of what will survive.
-    uint64_t written_bytes; // Beside it.
+    bool is_started, rewrites;
+    atomic_bool is_cancelled, is_done;
+    int64_t estimate_bytes; // Of what would survive.
+    uint64_t key_count;
+    uint64_t written_keys, written_bytes; // Since its start.
+    KeyFilter keys;                       // The next filter, which takes new keys too.
+    uint64_t found_keys;                  // These two are the thread's.
+    char *failure;
 } Cleaning;
 
 typedef LIST(StateFile) StateFiles;
@@ -70,6 +75,7 @@ struct StateShard {
     Database *database;     // NULL until entries first leave memory.
     bool restored_database; // So any table may have values there.
     uint64_t disk_reads, disk_writes;
+    KeyFilter keys; // Has all that have a value in RocksDB.
     Ledger ledger;
     Cleaning cleaning;
 
@@ -129,6 +135,7 @@ void shard_write_out(StateTable *table, EntryMap *map); // All of it, which it l
 typedef enum Storing { STORE_ALL, STORE_REMOVALS, STORE_LEAVING } Storing;
 bool shard_disk_open(StateShard *shard);
 void shard_disk_close(StateShard *shard);
+uint32_t shard_disk_split_key(Bytes *key); // Takes the table's id off a key of RocksDB's.
 // As database_read(). The values are in their stored form.
 bool shard_disk_read(StateTable *table, const Bytes *keys, size_t count, Bytes *values);
 // Adds such of these entries as need it to the run. Tables come in their order.
@@ -140,10 +147,13 @@ void ledger_note_run(StateTable *table, uint64_t bytes, int64_t latest_stamp_ms)
 void ledger_note_dead(StateTable *table); // One of its entries in RocksDB is outdated.
 void ledger_save(StateShard *shard);
 void ledger_restore(StateShard *shard);
-bool shard_wants_cleaning(StateShard *shard);
-void shard_start_cleaning(StateShard *shard);
-bool shard_is_cleaning(StateShard *shard); // Takes note of the end.
-void shard_stop_cleaning(StateShard *shard);
+bool ledger_is_half_dead(StateShard *shard);
+
+// cleaning.c
+KeyFilter shard_new_filter(StateShard *shard, uint64_t key_count);
+bool shard_start_cleaning(StateShard *shard); // Unless it needs none.
+bool shard_is_cleaning(StateShard *shard);    // Takes note of the end.
+void shard_stop_cleaning(StateShard *shard);  // For good. Frees the filters.
 
 // snapshot.c
 void shard_save_entry(StateTable *table, Entry *entry); // If it needs that.

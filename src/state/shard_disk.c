@@ -20,12 +20,14 @@ enum {
 #define MERGE_BYTES (8 * MIB)      // Buffers, and the index and filter of the file being written.
 #define DATABASE_BYTES (192 * KIB) // An open one that is idle.
 
-// Reads are of single keys, mostly far apart, so blocks are small.
+// Reads are of single keys, mostly far apart, so blocks are small. RocksDB's own brakes on writing
+// would only hold up a snapshot.
 #define SETTINGS                                                                                   \
     "max_background_compactions=%zu;max_background_flushes=1;max_open_files=%d;"                   \
     "max_file_opening_threads=1;max_manifest_file_size=512K;write_buffer_size=64K;"                \
     "writable_file_max_buffer_size=256K;target_file_size_base=64M;"                                \
-    "level0_file_num_compaction_trigger=6"
+    "level0_file_num_compaction_trigger=6;level0_slowdown_writes_trigger=1000;"                    \
+    "level0_stop_writes_trigger=1000;soft_pending_compaction_bytes_limit=0"
 #define TABLE_SETTINGS "block_size=4K;metadata_block_size=4K"
 
 typedef struct Prefix {
@@ -37,16 +39,22 @@ static Bytes prefix_of(const StateTable *table, Prefix *room) {
     return (Bytes){(const char *)room, sizeof *room};
 }
 
+uint32_t shard_disk_split_key(Bytes *key) {
+    Prefix prefix;
+    memcpy(&prefix, key->data, sizeof prefix);
+    *key = (Bytes){key->data + sizeof prefix, key->length - sizeof prefix};
+    return be32toh(prefix.id);
+}
+
 static unsigned char is_expired(void *context, int level, const char *key, size_t key_length,
                                 const char *stored, size_t length, char **new_value,
                                 size_t *new_length, unsigned char *changed) {
     const StateShard *shard = context;
     StoredValue value;
     if (!stored_value_parse((Bytes){stored, length}, &value) || !value.is_stamped) return false;
-    Prefix prefix;
-    memcpy(&prefix, key, sizeof prefix);
+    uint32_t id = shard_disk_split_key(&(Bytes){key, key_length});
     FOR_EACH_TABLE (table, shard)
-        if (table->id == be32toh(prefix.id)) return table_has_expired(table, value.stamp_ms);
+        if (table->id == id) return table_has_expired(table, value.stamp_ms);
     return false;
 }
 
@@ -141,6 +149,7 @@ static void write_sorted(StateTable *table, Entry **entries, const OrderedKey *o
     Bytes prefix = prefix_of(table, &room);
     uint64_t value_bytes = 0, removal_bytes = 0;
     int64_t latest_ms = 0;
+    KeyMark marks[2] = {0}; // Of the key before, so that their words have come.
     for (size_t i = 0; i < count; i++) {
         __builtin_prefetch(&entries[order[MIN(i + 2 * PREFETCH_DISTANCE, count - 1)].number]);
         const Entry *later = entries[order[MIN(i + PREFETCH_DISTANCE, count - 1)].number];
@@ -155,12 +164,19 @@ static void write_sorted(StateTable *table, Entry **entries, const OrderedKey *o
             return;
         *(has_value ? &value_bytes : &removal_bytes) +=
             note_record(table, entry_key(entry), stored);
-        if (has_value && (entry->flags & ENTRY_STAMPED))
-            latest_ms = MAX(latest_ms, *entry_stamp_ms(entry));
         entry->flags &= (uint8_t) ~(ENTRY_UNSTORED | ENTRY_STORED);
-        if (has_value) entry->flags |= ENTRY_STORED;
+        if (!has_value) continue;
+        entry->flags |= ENTRY_STORED;
+        if (entry->flags & ENTRY_STAMPED) latest_ms = MAX(latest_ms, *entry_stamp_ms(entry));
+        key_mark_set(marks[0]);
+        key_mark_set(marks[1]);
+        marks[0] = key_filter_mark(&shard->keys, table->id, entry_key(entry));
+        marks[1] = key_filter_mark(&shard->cleaning.keys, table->id, entry_key(entry));
     }
+    key_mark_set(marks[0]);
+    key_mark_set(marks[1]);
     shard->disk_writes += count;
+    shard->cleaning.written_keys += count;
     shard->cleaning.written_bytes += value_bytes + removal_bytes;
     ledger_note_run(table, value_bytes, latest_ms);
 }
@@ -171,7 +187,10 @@ void shard_disk_store(StateTable *table, EntryMap *map, Storing which) {
     size_t count = 0;
     for (const Entry *entry; (entry = entry_walk_next(&walk));)
         count += entry_needs_storing(entry) && is_chosen(entry, which);
-    if (count == 0 || !shard_disk_open(shard)) return;
+    if (count == 0) return;
+    if (!shard->database && shard_disk_open(shard))
+        shard->keys = shard_new_filter(shard, 2 * count);
+    if (!shard_is_sound(shard)) return;
     if (!shard->database->run)
         database_wait_for_merges(shard->database, shard->state->options.stop);
 

@@ -73,7 +73,6 @@ static bool is_base_due(const StateShard *shard) {
     uint64_t disk_bytes = database_bytes(shard->database);
     uint64_t bytes = disk_bytes + SMALL_BYTES, change_bytes = shard->journal.bytes + unsaved_bytes;
     uint64_t journal_bytes = chain.journal_bytes + change_bytes;
-    // Journals over a small RocksDB may hold little but what a base would have to store.
     return journal_bytes > bytes / 2 + live_bytes / 2 ||
            (journal_bytes > bytes / 4 + live_bytes / 4 && change_bytes > bytes / 16) ||
            chain.database_bytes > bytes + bytes / 2;
@@ -223,12 +222,7 @@ static void write_changes(StateShard *shard) {
 static bool is_outdated(const StateShard *shard) {
     FOR_EACH_TABLE (table, shard)
         if (table->has_changed) return true;
-    return shard->files.count > 0 &&
-           (shard->needs_base ||
-            (shard->database &&
-             measure_chain(shard).database_bytes + measure_chain(shard).journal_bytes >
-                 4 * SMALL_BYTES &&
-             is_base_due(shard)));
+    return shard->database && shard->files.count > 0 && is_base_due(shard);
 }
 
 bool state_has_changed(const State *state) {
@@ -248,7 +242,7 @@ static bool snapshot_shard(void *context, size_t index, int worker, Error *err) 
     close_journal(shard);
     FOR_EACH_TABLE (table, shard) {
         table->has_changed = false;
-        if (!shard->database) table->map.removal_bytes = 0;
+        table->map.removal_bytes = 0; // So a sweep may free them.
     }
     return shard_report(shard, err);
 }

@@ -75,15 +75,14 @@ static bool tidy_shard(void *context, size_t index, int worker, Error *err) {
 // One shard is cleaned at a time, which bounds the threads and the extra room on the disk.
 static bool clean_next(State *state, Error *err) {
     int count = state->options.shard_count;
-    if (shard_is_cleaning(&state->shards[state->cleaned_shard])) return true;
-    for (int i = 0; i < count; i++) {
+    StateShard *shard = &state->shards[state->cleaned_shard];
+    if (shard_is_cleaning(shard)) return true;
+    for (int i = 0; i < count && shard_is_sound(shard); i++) {
         state->cleaned_shard = (state->cleaned_shard + 1) % count;
-        StateShard *shard = &state->shards[state->cleaned_shard];
-        if (!shard_wants_cleaning(shard)) continue;
-        shard_start_cleaning(shard);
-        return shard_report(shard, err);
+        shard = &state->shards[state->cleaned_shard];
+        if (shard_start_cleaning(shard)) break;
     }
-    return true;
+    return shard_report(shard, err);
 }
 
 bool state_maintain(State *state, int64_t now_ms, TaskPool *pool, Error *err) {

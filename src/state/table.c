@@ -100,6 +100,7 @@ static StoredValue parse_stored(StateTable *table, Bytes stored) {
 
 static void fill_from_disk(StateTable *table, Entry *entry, Bytes stored) {
     StoredValue value = parse_stored(table, stored);
+    if (stored.length > 0) entry->flags |= ENTRY_STORED | ENTRY_SAVED;
     if (value.length == 0) return;
     entry_map_resize(&table->map, entry, value.length);
     if (!stored_value_expand(&value, entry->seen.value)) {
@@ -107,7 +108,6 @@ static void fill_from_disk(StateTable *table, Entry *entry, Bytes stored) {
         damaged(table->shard);
         return;
     }
-    entry->flags |= ENTRY_STORED | ENTRY_SAVED;
     if (!(entry->flags & ENTRY_STAMPED)) return;
     // One from before the table had a TTL starts its time now.
     *entry_stamp_ms(entry) = value.is_stamped ? value.stamp_ms : table->shard->now_ms;
@@ -118,10 +118,32 @@ static Bytes key_of_entry(const void *entries, uint32_t number) {
     return entry_key(entry_of(((StateEntry *const *)entries)[number]));
 }
 
+// Takes out of `order` the keys that RocksDB is sure to lack.
+static size_t filter_missing(StateTable *table, StateEntry **entries, OrderedKey *order,
+                             size_t count) {
+    size_t kept = 0;
+    for (size_t done = 0; done < count; done += ENTRY_BATCH_KEYS) {
+        KeyMark marks[ENTRY_BATCH_KEYS];
+        size_t some = MIN(count - done, ENTRY_BATCH_KEYS);
+        for (size_t i = 0; i < some; i++)
+            marks[i] = key_filter_mark(&table->shard->keys, table->id,
+                                       key_of_entry(entries, order[done + i].number));
+        for (size_t i = 0; i < some; i++)
+            if (key_mark_is_set(marks[i])) order[kept++] = order[done + i];
+    }
+    return kept;
+}
+
+static bool may_be_stored(const StateTable *table, Bytes key) {
+    return table->is_partial &&
+           key_mark_is_set(key_filter_mark(&table->shard->keys, table->id, key));
+}
+
 // Fills in the entries whose numbers are in the shard's `order`.
 static void read_missing(StateTable *table, StateEntry **entries) {
     OrderedKey *order = (OrderedKey *)table->shard->order.data;
-    size_t count = table->shard->order.length / sizeof *order;
+    size_t count =
+        filter_missing(table, entries, order, table->shard->order.length / sizeof *order);
     key_order_sort(order, count, (KeySource){key_of_entry, entries});
     for (size_t done = 0; done < count; done += DATABASE_READ_KEYS_MAX) {
         Bytes keys[DATABASE_READ_KEYS_MAX], values[DATABASE_READ_KEYS_MAX];
@@ -200,7 +222,7 @@ StateGroups state_table_load_groups(StateTable *table, const Bytes *keys, uint32
 
 // For a new entry whose key is not looked up.
 static void assume_stored(StateTable *table, Entry *entry) {
-    if (!table->is_partial) return;
+    if (!may_be_stored(table, entry_key(entry))) return;
     entry->flags |= ENTRY_STORED | ENTRY_SAVED;
     mark_dirty(table, entry);
 }
@@ -254,7 +276,7 @@ void state_table_read(StateTable *table, Bytes key, Buffer *out) {
         return;
     }
     Bytes stored;
-    if (!table->is_partial || !shard_disk_read(table, &key, 1, &stored)) return;
+    if (!may_be_stored(table, key) || !shard_disk_read(table, &key, 1, &stored)) return;
     StoredValue value = parse_stored(table, stored);
     if (value.length == 0) return;
     if (stored_value_expand(&value, buffer_reserve(out, value.length)))
