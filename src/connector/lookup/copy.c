@@ -1,16 +1,11 @@
 #include "connector/lookup/copy_state.h"
 
-#include "base/key_table.h"
 #include "base/text.h"
-#include "operator/lookup/entry.h"
 
 #include <inttypes.h>
 
-enum {
-    CACHE_BYTES_MIN = 1 << 20,
-    SHARED_RUN_BYTES = 256, // Longer runs of entries are copied once for each batch.
-    PREFETCH_KEYS = 16,
-};
+// On disk, half of the table's memory is for RocksDB's blocks and half for hot keys.
+enum { CACHE_BYTES_MIN = 1 << 20, HOT_BYTES_MAX = 32 << 20 };
 
 void contents_deinit(Contents *contents) {
     for (size_t i = 0; contents->parts && i < PARTS; i++) {
@@ -49,7 +44,7 @@ static void read_note(Copy *copy) {
 bool copy_need_disk(Copy *copy, Error *err) {
     if (!copy->disk)
         copy->disk = bucket_disk_open(copy->parent, copy->name,
-                                      MAX(copy->start->memory_bytes, CACHE_BYTES_MIN),
+                                      MAX(copy->start->memory_bytes / 2, CACHE_BYTES_MIN),
                                       copy->start->budget, err);
     return copy->disk;
 }
@@ -60,6 +55,12 @@ Copy *copy_open(const PlanLookup *plan, const LookupStart *start, Bytes identity
     *copy = (Copy){plan, start, memory_bytes_max, memory_printf("%s/lookups", start->state_folder),
                    memory_printf("v%d-%016" PRIx64 "%016" PRIx64, COPY_FORMAT_VERSION,
                                  hash_bytes(identity, 0), hash_bytes(identity, 1))};
+    copy->hot = NEW_ARRAY(HotKeys, start->workers);
+    for (int i = 0; i < start->workers; i++)
+        copy->hot[i] =
+            (HotKeys){MIN(start->memory_bytes / 2 / (size_t)start->workers, HOT_BYTES_MAX),
+                      {.budget = start->budget},
+                      {.budget = start->budget}};
     // Lookups never pause, so an update would wait for ever if they went first.
     pthread_rwlockattr_t fair;
     pthread_rwlockattr_init(&fair);
@@ -80,6 +81,9 @@ void copy_close(Copy *copy) {
     if (!copy) return;
     bucket_disk_close(copy->disk, copy->contents.version && !copy->is_damaged);
     contents_deinit(&copy->contents);
+    for (int i = 0; i < copy->start->workers; i++)
+        hot_keys_deinit(&copy->hot[i]);
+    free(copy->hot);
     pthread_rwlock_destroy(&copy->lock);
     free(copy->parent);
     free(copy->name);
@@ -96,94 +100,4 @@ void copy_describe(const Copy *copy, Buffer *out) {
     buffer_printf(out, "%s row%s, %s %s", count_text((uint64_t)contents->rows).text,
                   contents->rows == 1 ? "" : "s", size_text(bytes).text,
                   contents->parts ? "in memory" : "on disk");
-}
-
-typedef struct Wanted {
-    uint64_t bucket;
-    const Bytes *key; // In the probe.
-} Wanted;
-
-typedef struct Search {
-    const LookupProbe *probe;
-    Bytes *found;
-    Wanted *wanted;
-    size_t count;
-    size_t *firsts; // On disk: where each distinct bucket starts in `wanted`, and then the end.
-    KeyTable long_keys;
-    LIST(const char *) long_runs;
-} Search;
-
-static void search_bucket(Search *search, const Wanted *wanted, Bytes entries) {
-    Arena *arena = search->probe->arena;
-    const Bytes *key = wanted->key;
-    Bytes run = entries_of_key(entries, *key);
-    if (run.length == 0) return;
-    if (run.length < SHARED_RUN_BYTES) {
-        run.data = arena_copy(arena, run.data, run.length);
-    } else {
-        uint32_t number = key_table_add(&search->long_keys, *key);
-        if (number == search->long_runs.count)
-            ARENA_PUSH(arena, &search->long_runs, arena_copy(arena, run.data, run.length));
-        run.data = search->long_runs.items[number];
-    }
-    search->found[key - search->probe->keys] = run;
-}
-
-static void search_memory(const Contents *contents, Search *search) {
-    const Wanted *wanted = search->wanted;
-    for (size_t i = 0; i < search->count; i++) {
-        if (i + 2 * (size_t)PREFETCH_KEYS < search->count)
-            __builtin_prefetch(
-                contents_start(contents, wanted[i + 2 * (size_t)PREFETCH_KEYS].bucket));
-        if (i + PREFETCH_KEYS < search->count)
-            __builtin_prefetch(contents_held(contents, wanted[i + PREFETCH_KEYS].bucket).data);
-        search_bucket(search, &wanted[i], contents_held(contents, wanted[i].bucket));
-    }
-}
-
-static void search_read(void *context, size_t index, Bytes entries) {
-    Search *search = context;
-    for (size_t i = search->firsts[index]; i < search->firsts[index + 1]; i++)
-        search_bucket(search, &search->wanted[i], entries);
-}
-
-static int by_bucket(const void *left, const void *right) {
-    const Wanted *a = left, *b = right;
-    return (a->bucket > b->bucket) - (a->bucket < b->bucket);
-}
-
-static bool search_disk(Copy *copy, Search *search, Error *err) {
-    Arena *arena = search->probe->arena;
-    qsort(search->wanted, search->count, sizeof(Wanted), by_bucket);
-    uint64_t *buckets = ARENA_ARRAY(arena, uint64_t, search->count);
-    search->firsts = ARENA_ARRAY(arena, size_t, search->count + 1);
-    size_t count = 0;
-    for (size_t i = 0; i < search->count; i++) {
-        if (count == 0 || buckets[count - 1] != search->wanted[i].bucket)
-            buckets[count++] = search->wanted[i].bucket;
-        search->firsts[count] = i + 1;
-    }
-    if (bucket_disk_read(copy->disk, buckets, count, search_read, search, err)) return true;
-    copy->is_damaged = true;
-    return error_hint(err, "The copy in \"%s\" has been given up. The next start makes a new one.",
-                      bucket_disk_folder(copy->disk));
-}
-
-bool copy_find(Copy *copy, const LookupProbe *probe, Bytes *found, Error *err) {
-    Search search = {probe, found, arena_allocate(probe->arena, probe->count * sizeof(Wanted)),
-                     .long_keys.arena.budget = copy->start->budget};
-    const Contents *contents = &copy->contents;
-    pthread_rwlock_rdlock(&copy->lock);
-    bool ok = contents->version || error_set(err, ERR_IO, "a refresh has failed half way");
-    for (const Bytes *key = probe->keys; ok && key < probe->keys + probe->count; key++)
-        if (key->data)
-            search.wanted[search.count++] =
-                (Wanted){contents_bucket(contents, copy_hash(*key)), key};
-    if (ok && contents->parts)
-        search_memory(contents, &search);
-    else if (ok)
-        ok = search_disk(copy, &search, err);
-    pthread_rwlock_unlock(&copy->lock);
-    key_table_deinit(&search.long_keys);
-    return ok;
 }

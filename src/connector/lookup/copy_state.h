@@ -1,8 +1,9 @@
-// copy_state.h: what copy.c and copy_update.c share.
+// copy_state.h: what the files of a copy share.
 #pragma once
 
 #include "connector/lookup/copy.h"
 #include "connector/lookup/disk.h"
+#include "connector/lookup/hot_keys.h"
 
 #include <pthread.h>
 
@@ -27,6 +28,8 @@ struct Copy {
 
     pthread_rwlock_t lock; // Lookups share it. An update takes it only to change `contents`.
     Contents contents;
+    uint64_t generation; // Rises with each change of them.
+    HotKeys *hot;        // For each worker.
     BucketDisk *disk;
     atomic_bool is_damaged;
 };

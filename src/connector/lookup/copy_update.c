@@ -212,6 +212,7 @@ static bool switch_over(Update *update, Error *err) {
     pthread_rwlock_wrlock(&copy->lock);
     bool ok = update->next.parts || bucket_disk_land(copy->disk, update->runs, PARTS, err);
     Contents former = copy->contents;
+    copy->generation++;
     copy->contents = ok ? update->next : (Contents){0};
     pthread_rwlock_unlock(&copy->lock);
     if (!ok) contents_deinit(&update->next);

@@ -13,6 +13,9 @@
 
 enum {
     READ_BUCKETS_MAX = 32,
+    // To cache a block costs as much as to read it from the kernel again. So only one read in so
+    // many fills the cache, which is enough for the index to settle there.
+    FILLING_READS = 16,
     IDLE_SECONDS_MAX = 7 * 24 * 60 * 60,
     WARM_BYTES = 128 << 10, // The kernel reads no more ahead for one call.
     WARM_RUNS = 128,        // A run is warmed if so many of its size fit the machine.
@@ -38,7 +41,7 @@ struct BucketDisk {
     Budget *budget;
     size_t cache_bytes;
     rocksdb_options_t *options, *base_options;
-    rocksdb_readoptions_t *reading;
+    rocksdb_readoptions_t *reading, *filling;
     rocksdb_t *database;
     rocksdb_column_family_handle_t *family;
 };
@@ -104,7 +107,9 @@ BucketDisk *bucket_disk_open(const char *parent, const char *name, size_t cache_
                          cache_bytes,
                          make_options(cache_bytes, FILTER_SETTINGS),
                          make_options(0, ""),
+                         rocks.readoptions_create(),
                          rocks.readoptions_create()};
+    rocks.readoptions_set_fill_cache(disk->reading, false);
     budget_charge(budget, cache_bytes);
     for (int slot = 0; disk->held < 0 && (slot == 0 || err->kind == ERR_CONFLICT); slot++) {
         free(disk->folder);
@@ -132,6 +137,7 @@ void bucket_disk_close(BucketDisk *disk, bool keep) {
         close(disk->held);
     }
     rocks.readoptions_destroy(disk->reading);
+    rocks.readoptions_destroy(disk->filling);
     rocks.options_destroy(disk->options);
     rocks.options_destroy(disk->base_options);
     budget_release(disk->budget, disk->cache_bytes);
@@ -164,8 +170,9 @@ bool bucket_disk_read(BucketDisk *disk, const uint64_t *numbers, size_t count, B
             starts[i] = (const char *)&keys[i];
             lengths[i] = sizeof keys[i];
         }
-        rocks.batched_multi_get_cf(disk->database, disk->reading, disk->family, some, starts,
-                                   lengths, found, failures, true);
+        bool fills = numbers[first] % FILLING_READS == 0;
+        rocks.batched_multi_get_cf(disk->database, fills ? disk->filling : disk->reading,
+                                   disk->family, some, starts, lengths, found, failures, true);
         for (size_t i = 0; i < some; i++) {
             ok &= rocks_check(failures[i], err);
             if (!found[i]) continue;

@@ -140,10 +140,14 @@ Bytes entry_key(const Type *row, size_t key_count, const char *columns) {
     const char *at = columns;
     for (size_t i = 0; i < key_count; i++) {
         Layout layout = type_layout(row->fields[i].type);
-        Uint128 head;
-        at = wide_read(at, &head);
-        if (layout == LAYOUT_BYTES) at += (size_t)head - 1;
-        if (layout == LAYOUT_FLOAT || layout == LAYOUT_DOUBLE) at += layout_width(layout);
+        uint64_t head;
+        if (is_number(layout)) {
+            while (*at++ & 0x80)
+                continue;
+        } else {
+            at = varint_read(at, &head);
+            at += layout == LAYOUT_BYTES ? head - 1 : layout_width(layout);
+        }
     }
     return (Bytes){columns, (size_t)(at - columns)};
 }
