@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from . import cases, changes, lookup, checkpoints, nexmark, upkeep
+from . import cases, changes, checkpoints, lookup, nexmark, upkeep
 from .cases import INPUTS
 from .engines import THREADS
 from .measure import BenchmarkError

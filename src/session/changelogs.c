@@ -47,8 +47,7 @@ static StreamRequest start_request(const Session *session) {
 }
 
 bool settle_query(Session *session, const PlanNode **plan, QueryUse use, Error *err) {
-    if (!check_replays(session, *plan, err) || !lookups_check(*plan, &session->arena, err))
-        return false;
+    if (!check_replays(session, *plan, err) || !lookups_check(session, *plan, err)) return false;
     StreamRequest request = start_request(session);
     request.is_checkpointed = use == QUERY_FEEDS_STREAM;
     bool as_stream = use == QUERY_BOUNDED && session->settings.runtime_mode == RUNTIME_STREAMING;
@@ -160,8 +159,7 @@ bool settle_insert(Session *session, BoundInsert *insert, bool endless, bool ove
     if (!check_left_out(insert, key, overwrites, err)) return false;
     if (key.count > 0 && !require_key(insert, key, &builder, err)) return false;
     const PlanNode *plan = insert->plan;
-    if (!check_replays(session, plan, err) || !lookups_check(plan, &session->arena, err))
-        return false;
+    if (!check_replays(session, plan, err) || !lookups_check(session, plan, err)) return false;
 
     // Even in a batch, a changelog's deletes must reach a table that already has those rows.
     bool is_streaming = session->settings.runtime_mode == RUNTIME_STREAMING;

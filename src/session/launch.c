@@ -186,7 +186,9 @@ static bool launch_once(Session *session, const PlannedJob *job, JobControl *con
     JobStats stats = {0};
     bool ok = launch_init(&launch, session, job, control, first && session->options.fresh, err);
     if (ok && first && job->endless && job->mode != JOB_QUERY) job_report_start(&launch.spec);
-    ok = ok && lookups_open(&launch.spec, job->endless, err) && job_run(&launch.spec, &stats, err);
+    ok = ok &&
+         (lookups_open(&launch.spec, job->endless, err) ? job_run(&launch.spec, &stats, err)
+                                                        : job->endless && err->kind == ERR_STOPPED);
     log_status("");
     if (ok && job->mode == JOB_QUERY) ok = result_sink_finish(job->targets.items[0].result, err);
 

@@ -1,8 +1,10 @@
 #include "session/lookups.h"
 
+#include "base/text.h"
 #include "connector/lookup/originals.h"
 #include "session/planned_job.h"
 #include "session/reading.h"
+#include "session/session.h"
 #include "sql/default_names.h"
 
 enum { BUDGET_SHARE = 8 }; // For all of a job's tables together.
@@ -26,7 +28,8 @@ static Original *original_of_files(const PlanSource *source, ConnectorRequest *r
     Properties *options = ARENA_NEW(arena, Properties);
     for (size_t i = 0; i < request->options->count; i++) {
         const char *key = request->options->items[i].key;
-        if (!is_lookup_option(key) && strcmp(key, "source.monitor-interval") != 0)
+        if (!is_lookup_option(key) && !text_starts_with(key, "scan.watermark.") &&
+            strcmp(key, "source.monitor-interval") != 0)
             ARENA_PUSH(arena, options, request->options->items[i]);
     }
     request->options = options;
@@ -92,9 +95,12 @@ void lookups_destroy(const LookupTables *tables) {
         tables->items[i]->type->destroy(tables->items[i]);
 }
 
-bool lookups_check(const PlanNode *plan, Arena *arena, Error *err) {
+bool lookups_check(Session *session, const PlanNode *plan, Error *err) {
+    Arena *arena = &session->arena;
     LookupTables tables = {0};
     bool ok = lookups_create(plan, &tables, arena, err);
+    for (size_t i = 0; i < tables.count; i++)
+        ARENA_PUSH(arena, &session->used_tables, tables.items[i]->plan->source->table);
     lookups_destroy(&tables);
     return ok;
 }

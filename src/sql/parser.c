@@ -197,6 +197,7 @@ static bool check_hint_name(Parser *parser, Identifier name) {
     Suggestion nearest = {.word = name.text};
     suggestion_offer(&nearest, "OPTIONS");
     suggestion_offer(&nearest, "STATE_TTL");
+    suggestion_offer(&nearest, "LOOKUP");
     if (!nearest.best || nearest.distance > 2) return true;
     error_fill(parser->err, ERR_SQL, "there is no hint %s", name.text);
     error_fill_hint(parser->err, "Did you mean %s?", nearest.best);

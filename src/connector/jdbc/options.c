@@ -73,6 +73,10 @@ static bool check_url(const char *url, Error *err) {
 
 static bool read_target(Given *given, Arena *arena, Error *err) {
     Properties login = {0};
+    // A query may be silent for any time, so it is TCP that notices a server which is gone.
+    static const Property keepalives[] = {
+        {"keepalives_idle", "30"}, {"keepalives_interval", "10"}, {"keepalives_count", "3"}};
+    properties_put(&login, (Property){"socketTimeout", "0"}, arena);
     if (given->user) properties_put(&login, (Property){"user", given->user}, arena);
     if (given->password) properties_put(&login, (Property){"password", given->password}, arena);
     if (given->connect_ms) {
@@ -85,7 +89,11 @@ static bool read_target(Given *given, Arena *arena, Error *err) {
         error_set(err, ERR_SQL, "the 'url' cannot have a login before the host");
         return error_hint(err, "Use 'username' and 'password'.");
     }
-    return postgres_uri_parse(rest, &login, arena, &given->options.target, err);
+    PostgresTarget *target = &given->options.target;
+    if (!postgres_uri_parse(rest, &login, arena, target, err)) return false;
+    for (size_t i = 0; i < COUNT_OF(keepalives); i++)
+        properties_put(&target->keywords, keepalives[i], arena);
+    return true;
 }
 
 static bool check_partitions(const OptionReader *reader, const ScanPartitions *partitions,

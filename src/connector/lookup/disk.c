@@ -5,10 +5,10 @@
 #include "base/machine.h"
 #include "state/folder.h"
 #include "state/rocks.h"
+#include "storage/local.h"
 
 #include <endian.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -90,11 +90,14 @@ bool bucket_disk_exists(const char *parent, const char *name) {
 
 // Runs are written in a folder of their own, which outlives the database that they replace.
 static char *run_path(const BucketDisk *disk, size_t number) {
-    return memory_printf("%s/runs/%zu.sst", disk->folder, number);
+    return memory_printf("%s.runs/%zu.sst", disk->folder, number);
 }
 
 static void remove_runs(const BucketDisk *disk) {
-    state_folders_remove(disk->folder, "runs", 0);
+    char *name = memory_printf("%s.runs", disk->folder), *slash = strrchr(name, '/');
+    *slash = '\0';
+    state_folders_remove(name, slash + 1, 0);
+    free(name);
 }
 
 BucketDisk *bucket_disk_open(const char *parent, const char *name, size_t cache_bytes,
@@ -196,7 +199,11 @@ bool bucket_disk_read_one(BucketDisk *disk, uint64_t number, Buffer *entries, Er
 
 static bool begin_run(BucketRun *run, Error *err) {
     const BucketDisk *disk = run->disk;
-    mkdirat(disk->held, "runs", 0777);
+    char *folder = memory_printf("%s.runs", disk->folder);
+    bool has_folder = local_make_folders(folder, err);
+    free(folder);
+    if (!has_folder) return false;
+
     rocksdb_envoptions_t *environment = rocks.envoptions_create();
     run->writer =
         rocks.sstfilewriter_create(environment, run->is_base ? disk->base_options : disk->options);

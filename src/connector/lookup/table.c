@@ -162,7 +162,7 @@ static bool copied_open(LookupTable *table, const LookupStart *start, Error *err
     if (!self->copy || !update(self, err)) return false;
     if (!start->is_endless) return true;
 
-    // Rows that are on their way when a signal comes still get their answers.
+    // From here on a refresh is given up when the job ends, for whatever reason.
     self->start.stop = &self->is_closing;
     int failure = pthread_create(&self->thread, NULL, keep_fresh, self);
     self->has_thread = !failure;

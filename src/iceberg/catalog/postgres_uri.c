@@ -78,7 +78,7 @@ static bool translate(Property given, Arena *arena, Properties *keywords, Error 
     // A password with a bare '&' in it ends in what looks like a name.
     if (!given.value[0]) {
         error_set(err, ERR_SQL, "a PostgreSQL parameter has no value");
-        return error_hint(err, "In the 'uri', write a '&' inside a value as %%26.");
+        return error_hint(err, "In a JDBC URL, write a '&' inside a value as %%26.");
     }
     error_set(err, ERR_UNSUPPORTED, "calve does not know the PostgreSQL parameter '%s'", given.key);
     return nearest.best && error_hint(err, "Did you mean '%s'?", nearest.best);
@@ -97,7 +97,7 @@ static bool read_place(Bytes place, Arena *arena, PostgresTarget *target, Error 
     bool ok = parsed && !strpbrk(text, ";=");
     PQconninfoFree(parsed);
     return ok || error_set(err, ERR_SQL,
-                           "the 'uri' must have the form jdbc:postgresql://HOST:PORT/DATABASE");
+                           "the URL must have the form jdbc:postgresql://HOST:PORT/DATABASE");
 }
 
 // In the server's start-up options, a space ends an argument unless it is escaped.
