@@ -76,6 +76,6 @@ bool holder_next(Holder *holder);
 const HeldRow *holder_first(Holder *holder, Place from);
 Place holder_place(const Holder *holder, const HeldRow *held);
 
-static inline Place place_of_time(int64_t time_us) {
-    return (uint64_t)time_us ^ (UINT64_C(1) << 63);
+static inline Place place_of_integer(int64_t value) {
+    return (uint64_t)value ^ (UINT64_C(1) << 63);
 }

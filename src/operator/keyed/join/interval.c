@@ -27,7 +27,7 @@ static bool meet_partners(Joiner *joiner, int side, const char *row, int64_t tim
                           moved(watermark_us, 1 - lifetime_us(joiner, !side)));
     int64_t until_us = moved(time_us, join_reach_us(joiner->plan, side));
     bool is_matched = false;
-    holder_scan(other, place_of_time(from_us), place_of_time(until_us));
+    holder_scan(other, place_of_integer(from_us), place_of_integer(until_us));
     while (!joiner->has_failed && holder_next(other)) {
         HeldRows run = other->run;
         const bool *meets = joiner_test(joiner, side, row, run.items, run.count);
@@ -72,7 +72,7 @@ static bool interval_push(Keyed *keyed, const KeyedRows *inputs, Error *err) {
         bool is_owed = !meet_partners(joiner, at.side, at.packed, time_us, watermark_us) &&
                        (is_late || join_shows_alone(joiner->kind, at.side));
         if (expiry_us > watermark_us) {
-            holder_add(&joiner->holders[at.side], place_of_time(time_us), at.packed, is_owed);
+            holder_add(&joiner->holders[at.side], place_of_integer(time_us), at.packed, is_owed);
             joiner_set_timer(joiner, expiry_us, (uint8_t)at.side);
         } else if (is_owed) {
             settle(joiner, at.side, at.packed);
@@ -85,7 +85,7 @@ static void expire(Joiner *joiner, int side, int64_t timer_us) {
     Holder *holder = &joiner->holders[side];
     int64_t until_us =
         timer_us == TIME_END ? TIME_END : moved(timer_us, -lifetime_us(joiner, side));
-    holder_scan(holder, 0, place_of_time(until_us));
+    holder_scan(holder, 0, place_of_integer(until_us));
     while (holder_next(holder)) {
         for (size_t i = 0; i < holder->run.count; i++) {
             HeldRow *held = &holder->run.items[i];

@@ -1,7 +1,9 @@
 // regular.c: the join that holds every row of both inputs, and corrects its results as they change.
 //
 // A row that may be retracted has for its place a 128-bit hash of its unique key, or else of all
-// its columns. A row that shows alone has a tally, which is 0 just while it shows as unmatched.
+// its columns. A key that is one integer is its own place, so rows that come in order share pages.
+// A row that shows alone has a tally, which is 0 just while it shows as unmatched. With
+// no condition and no TTL it needs none, since it is matched just if the other side has its key.
 #include "base/hash.h"
 #include "expr/key_code.h"
 #include "operator/keyed/join/joiner.h"
@@ -11,8 +13,9 @@ typedef struct RegularJoin {
     bool retracts[2];
     // The tallies of that side count matches. Else they are 0 or 1, and seldom have to be stored.
     bool counts[2];
-    bool gives_pairs;
+    bool needs_tallies, gives_pairs;
     bool matches_last; // A matched left row can never change or show again, so it is not held.
+    bool is_replacing; // The row before was retracted, and its partners stayed matched.
 } RegularJoin;
 
 // One row that has come.
@@ -28,14 +31,17 @@ static void regular_open(Keyed *keyed) {
     RegularJoin *join = (RegularJoin *)keyed;
     const KeyedJoin *plan = keyed->plan->details;
     JoinKind kind = plan->join.kind;
+    join->needs_tallies = plan->join.condition || kind == JOIN_SINGLE ||
+                          keyed->plan->inputs[0].ttl_ms || keyed->plan->inputs[1].ttl_ms;
     HolderOptions options[2];
     for (int side = 0; side < 2; side++) {
         const KeyedInput *input = &keyed->plan->inputs[side];
         join->retracts[side] = input->mode != CHANGES_APPEND;
         join->counts[!side] = kind == JOIN_SINGLE || (plan->join.condition && join->retracts[side]);
         bool is_placed = join->retracts[side] && !plan->is_single[side];
-        options[side] = (HolderOptions){is_placed ? sizeof(Place) : 0, join_shows_alone(kind, side),
-                                        input->ttl_ms};
+        options[side] =
+            (HolderOptions){is_placed ? sizeof(Place) : 0,
+                            join->needs_tallies && join_shows_alone(kind, side), input->ttl_ms};
     }
     join->gives_pairs = join_gives_right(kind);
     join->matches_last = !join->gives_pairs && !join->retracts[0] && !join->retracts[1];
@@ -51,8 +57,15 @@ static const Place *find_places(RegularJoin *join, int side, const Batch *batch)
     for (size_t i = 0; i < count; i++)
         columns[i] = batch->columns[unique.count ? unique.items[i] : i];
 
-    const Bytes *codes = keys_encode(columns, count, batch->row_count, arena);
     Place *places = arena_allocate(arena, batch->row_count * sizeof *places);
+    if (count == 1 && type_is_integer(columns->type)) {
+        for (uint32_t row = 0; row < batch->row_count; row++)
+            places[row] = vector_is_null(columns, row)
+                              ? PLACE_LAST
+                              : place_of_integer(vector_integer(columns, row));
+        return places;
+    }
+    const Bytes *codes = keys_encode(columns, count, batch->row_count, arena);
     for (uint32_t row = 0; row < batch->row_count; row++)
         places[row] = (Place)hash_bytes(codes[row], 0) << 64 | hash_bytes(codes[row], 1);
     return places;
@@ -68,16 +81,18 @@ static void meet_partner(RegularJoin *join, const Change *change, HeldRow *partn
                          bool key_has_others) {
     Joiner *joiner = &join->joiner;
     int side = !change->side;
-    uint32_t before = partner->tally;
+    uint32_t before = join->needs_tallies ? partner->tally : change->removes || key_has_others;
+    uint32_t after = before;
     if (join->counts[side] && join_shows_alone(joiner->kind, side)) {
-        partner->tally = change->removes ? before - (before > 0) : before + 1;
-        joiner_check_single(joiner, partner->tally);
+        after = change->removes ? before - (before > 0) : before + 1;
+        joiner_check_single(joiner, after);
     } else if (join_shows_alone(joiner->kind, side)) {
-        partner->tally = !change->removes || (key_has_others && before);
+        after = !change->removes || (key_has_others && before);
     }
+    if (join->needs_tallies) partner->tally = after;
     partner->is_dropped = join->matches_last && side == 0;
 
-    bool flips = (before > 0) != (partner->tally > 0);
+    bool flips = (before > 0) != (after > 0);
     for (uint64_t copy = 0; copy < partner->copies && (flips || join->gives_pairs); copy++) {
         if (flips) show(joiner, side, partner->row, before > 0, ROW_DELETE);
         joiner->row_kind = change->removes ? ROW_DELETE : ROW_INSERT;
@@ -114,8 +129,8 @@ static uint64_t find_matches(RegularJoin *join, const Change *change) {
 
     // With no condition, rows of one key match alike, so only the first and the last change
     // tallies.
-    bool key_has_others = !joiner->condition && other->options.has_tallies &&
-                          (change->is_replaced || holder_has_rows(own));
+    bool key_has_others = !joiner->condition && join_shows_alone(joiner->kind, !side) &&
+                          (change->is_replaced || join->is_replacing || holder_has_rows(own));
     if (join->gives_pairs) return meet_partners(join, change, key_has_others, false);
     if (side == 1) return key_has_others ? 0 : meet_partners(join, change, false, false);
     if (!joiner->condition) return holder_has_rows(other);
@@ -127,8 +142,9 @@ static void insert(RegularJoin *join, const Change *change) {
     int side = change->side;
     Holder *own = &joiner->holders[side];
     uint64_t matches = find_matches(join, change);
+    join->is_replacing = false;
     if (side == 0) joiner_check_single(joiner, matches);
-    if (own->options.has_tallies) show(joiner, side, change->row, matches > 0, ROW_INSERT);
+    show(joiner, side, change->row, matches > 0, ROW_INSERT);
     if (join->matches_last && side == 0 && matches > 0) return;
 
     // What went before may have expired further up, and then was never retracted.
@@ -150,7 +166,9 @@ static void retract(RegularJoin *join, const Change *change) {
     bool was_held = holder_take(own, change->place, &tally);
     if (!was_held && !own->options.ttl_ms) return;
 
-    bool is_matched = tally > 0;
+    bool is_matched =
+        join->needs_tallies ? tally > 0 : holder_has_rows(&joiner->holders[!change->side]);
+    join->is_replacing = change->is_replaced && !join->needs_tallies;
     if (join->gives_pairs || change->side == 1 || !was_held) {
         uint64_t matches = find_matches(join, change);
         if (!was_held) is_matched = matches > 0;

@@ -11,11 +11,11 @@ static void temporal_open(Keyed *keyed) {
 }
 
 static Place place_of_version(int64_t time_us) {
-    return place_of_time(~time_us);
+    return place_of_integer(~time_us);
 }
 
 static int64_t time_of_version(Place place) {
-    return ~(int64_t)(uint64_t)place_of_time((int64_t)(uint64_t)place);
+    return ~(int64_t)(uint64_t)place_of_integer((int64_t)(uint64_t)place);
 }
 
 static void add_version(Joiner *joiner, const Arrivals *at) {
