@@ -32,6 +32,7 @@ void flow_open_state(Flow *flow, int shard_count) {
         .budget = &flow->state_budget,
         .cache_bytes = spec->state.cache_bytes < 0 ? SIZE_MAX : (size_t)spec->state.cache_bytes,
         .stop = spec->stop,
+        .other_folders = spec->state.folders,
     });
 
     uint32_t number = 0;

@@ -50,6 +50,7 @@ typedef struct StateSettings {
     int64_t shard_count; // For new state. 0 to follow the parallelism.
     int64_t cache_bytes; // Or -1, to leave it to the budget.
     bool closes_at_end;  // The end of bounded input closes all windows.
+    const char *folders; // For working files, in place of the warehouse. May be NULL.
 } StateSettings;
 
 typedef struct SavepointSettings {

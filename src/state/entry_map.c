@@ -155,7 +155,8 @@ static void make_slots(EntryMap *map) {
     size_t count = FIRST_SLOTS, former = map->slot_count;
     while (!has_slots_for(count, map->entry_count))
         count *= 2;
-    if (former >= count && former <= MAX(4 * count, SWEEP_BYTES_MIN / sizeof *map->slots)) {
+    if (map->slots && former >= count &&
+        former <= MAX(4 * count, SWEEP_BYTES_MIN / sizeof *map->slots)) {
         memset(map->slots, 0, former * sizeof *map->slots);
     } else {
         entry_map_drop_slots(map);

@@ -15,13 +15,16 @@ enum {
 bool shard_report(const StateShard *shard, Error *err) {
     if (shard_is_sound(shard)) return true;
     *err = shard->failure;
-    return error_context(err, "keeping state in \"%s\"", shard->state->options.folder);
+    if (err->kind == ERR_IO && !err->hint[0])
+        error_hint(err, "Run the job again. If the disk is full or failing, first set "
+                        "'state.backend.rocksdb.localdir' to another.");
+    return error_context(err, "keeping state in \"%s\"", shard->parent_folder);
 }
 
 const char *state_shard_folder(StateShard *shard, Error *err) {
     // Another job may take a folder for abandoned, in the moment before it is held.
     for (int attempt = 0; !shard->folder && attempt < FOLDER_ATTEMPTS; attempt++) {
-        char *path = memory_printf("%s/" SHARD_FOLDER_PREFIX "%d-%s", shard->state->options.folder,
+        char *path = memory_printf("%s/" SHARD_FOLDER_PREFIX "%d-%s", shard->parent_folder,
                                    (int)(shard - shard->state->shards), uuid_generate().text);
         Error failure;
         shard->held = state_folder_hold(path, &failure);

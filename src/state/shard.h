@@ -68,6 +68,7 @@ struct StateShard {
     Buffer scratch, order;
     Error failure; // The first, which is for good.
 
+    const char *parent_folder;
     char *folder; // NULL until it is needed.
     int held;
     rocksdb_options_t *options;
@@ -89,6 +90,7 @@ struct StateShard {
 
 struct State {
     StateOptions options;
+    Arena arena;
     Budget memory; // Of all entries.
     StateShard *shards;
     int64_t maintained_ms;

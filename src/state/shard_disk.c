@@ -187,10 +187,9 @@ void shard_disk_store(StateTable *table, EntryMap *map, Storing which) {
     size_t count = 0;
     for (const Entry *entry; (entry = entry_walk_next(&walk));)
         count += entry_needs_storing(entry) && is_chosen(entry, which);
-    if (count == 0) return;
-    if (!shard->database && shard_disk_open(shard))
-        shard->keys = shard_new_filter(shard, 2 * count);
-    if (!shard_is_sound(shard)) return;
+    bool is_first = !shard->database;
+    if (count == 0 || !shard_disk_open(shard)) return;
+    if (is_first) shard->keys = shard_new_filter(shard, 2 * count);
     if (!shard->database->run)
         database_wait_for_merges(shard->database, shard->state->options.stop);
 

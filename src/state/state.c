@@ -5,10 +5,25 @@
 
 enum { MAINTENANCE_PAUSE_MS = 100 };
 
+// Folders are swept, so one of the user's gets a folder inside it that is ours alone.
+static void place_shards(State *state) {
+    const StateOptions *options = &state->options;
+    Arena *arena = &state->arena;
+    LIST(const char *) parents = {0};
+    char *rest = arena_strdup(arena, options->other_folders ? options->other_folders : "");
+    for (const char *path; (path = strtok_r(rest, ",:", &rest));)
+        ARENA_PUSH(arena, &parents, arena_printf(arena, "%s/calve-state", path));
+    if (parents.count == 0) ARENA_PUSH(arena, &parents, arena_strdup(arena, options->folder));
+
+    for (size_t i = 0; i < parents.count; i++)
+        state_folders_remove(parents.items[i], SHARD_FOLDER_PREFIX, 0);
+    for (size_t i = 0; i < (size_t)options->shard_count; i++)
+        state->shards[i].parent_folder = parents.items[i % parents.count];
+}
+
 State *state_create(const StateOptions *options) {
     State *state = NEW(State);
     state->options = *options;
-    state->options.folder = memory_strdup(options->folder);
     state->memory.parent = options->budget;
     pthread_mutex_init(&state->lock, NULL);
     state->shards = NEW_ARRAY(StateShard, (size_t)options->shard_count);
@@ -19,7 +34,7 @@ State *state_create(const StateOptions *options) {
         shard->scratch.budget = shard->order.budget = options->budget;
         shard->needs_base = true;
     }
-    state_folders_remove(options->folder, SHARD_FOLDER_PREFIX, 0);
+    place_shards(state);
     return state;
 }
 
@@ -54,7 +69,7 @@ void state_destroy(State *state) {
     if (state->database_options) rocks.options_destroy(state->database_options);
     budget_release(state->options.budget, state->database_bytes);
     pthread_mutex_destroy(&state->lock);
-    free((char *)state->options.folder);
+    arena_deinit(&state->arena);
     free(state->shards);
     free(state);
 }

@@ -17,6 +17,8 @@ typedef struct StateOptions {
     Budget *budget;     // Its own share. Entries are written out while budget_is_short says so.
     size_t cache_bytes; // A further limit on the entries that are kept between turns, or SIZE_MAX.
     const atomic_bool *stop;
+    // If this names any folders, divided by ',' or ':', they take the shards in turn instead.
+    const char *other_folders;
 } StateOptions;
 
 State *state_create(const StateOptions *options);
