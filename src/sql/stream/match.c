@@ -2,6 +2,7 @@
 #include "sql/match.h"
 
 #include "sql/stream/ranking_rules.h"
+#include "sql/stream/steps.h"
 
 #include <inttypes.h>
 
@@ -46,12 +47,15 @@ static const Stream *with_fresh_clock(StreamPlanner *planner, const Stream *inpu
     return stream_project(planner, input, outputs.values.items, input->plan->schema);
 }
 
-// Over input that ends, any timestamp will do.
+// Over input that ends, its final rows and any timestamp will do.
 static const Stream *ordered_input(StreamPlanner *planner, Site *site, bool *by_clock) {
     const PlanMatch *match = site->node->match;
-    const Stream *input =
-        stream_require_appends(planner, stream_changes(planner, site_input(planner, site, 0)),
-                               "MATCH_RECOGNIZE", match->span);
+    Binding *binding = &planner->binding;
+    const Stream *input = stream_changes(planner, site_input(planner, site, 0));
+    if (input && input->mode != CHANGES_APPEND && planner->is_batch)
+        input = stream_start(planner,
+                             plan_fold_retractions(binding->binder, input->plan, binding->err));
+    input = stream_require_appends(planner, input, "MATCH_RECOGNIZE", match->span);
     if (!input) return NULL;
     uint32_t time = match->order.items[0].column;
     TimeRole role = input->columns[time].time;

@@ -24,11 +24,12 @@ static TimeRole sole_time(const Stream *input, SortKeys order) {
     return order.count == 1 ? input->columns[order.items[0].column].time : TIME_ROLE_NONE;
 }
 
-// Sets the window, if the partition has both bounds of one.
+// Sets the window, if the partition has both bounds of one that the watermark closes.
 static bool find_window(const Stream *input, ColumnList partition, PlanRanking *ranking) {
     for (size_t i = 0; i < partition.count; i++) {
         StreamColumn end = input->columns[partition.items[i]];
-        for (size_t j = 0; end.edge == WINDOW_ROLE_END && j < partition.count; j++) {
+        if (end.edge != WINDOW_ROLE_END || end.window->by_clock) continue;
+        for (size_t j = 0; j < partition.count; j++) {
             StreamColumn start = input->columns[partition.items[j]];
             if (start.edge != WINDOW_ROLE_START || start.window != end.window) continue;
             ranking->window = end.window;
@@ -76,7 +77,7 @@ static void choose_node(Binding *binding, const Stream *input, PlanRanking *rank
         time && ranking_prefers_later(time, ranking->order.items[0], keeps_one);
 
     // Workers read the clock in no order.
-    if (numbers && time == TIME_ROLE_CLOCK) ranking->order.count = 0;
+    if (ranking->function == RANK_ROW_NUMBER && time == TIME_ROLE_CLOCK) ranking->order.count = 0;
 
     if (appends && find_window(input, keyed->inputs[0].keys, ranking)) {
         keyed->kind = KEYED_WINDOW_TOP;
@@ -167,11 +168,6 @@ Stream *stream_rank(StreamPlanner *planner, const Stream *input, ColumnList part
     PlanRanking *ranking = arena_copy(binding->arena, &wanted, sizeof wanted);
     PlanKeyed keyed = {.inputs = {{partition}}, .span = span, .details = ranking};
     choose_node(binding, input, ranking, &keyed);
-    if (ranking->window && ranking->window->by_clock) {
-        stream_refuse(planner, span, "Use windows on event time.",
-                      "rows cannot be ranked in windows of processing time");
-        return NULL;
-    }
     keyed.title = title_of(planner, input->plan, &keyed);
     keyed.layout = layout_of(planner, ranking);
 
