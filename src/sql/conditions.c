@@ -129,6 +129,26 @@ bool expr_reads_only(const Expr *expr, size_t first, size_t end) {
     return expr->kind != EXPR_COLUMN || (expr->index >= first && expr->index < end);
 }
 
+static bool is_null_with(const Expr *expr, size_t first, size_t end) {
+    static const char *const strict[] = {
+        "=", "<>", "<", "<=", ">",   ">=",   "+",    "-",
+        "*", "/",  "%", "||", "NOT", "LIKE", "CAST", "TIMESTAMPADD"};
+    if (expr->kind == EXPR_COLUMN) return expr->index >= first && expr->index < end;
+    bool is_strict = expr->kind == EXPR_FIELD;
+    for (size_t i = 0; i < COUNT_OF(strict); i++)
+        is_strict |= expr_is_call(expr, strict[i]);
+    for (size_t i = 0; is_strict && i < expr->argument_count; i++)
+        if (is_null_with(expr->arguments[i], first, end)) return true;
+    return expr_is_call(expr, "IN") && is_null_with(expr->arguments[0], first, end);
+}
+
+bool expr_rejects_nulls(const Expr *test, size_t first, size_t end) {
+    bool needs_operands = expr_is_call(test, "BETWEEN") || expr_is_call(test, "IS NOT NULL");
+    for (size_t i = 0; needs_operands && i < test->argument_count; i++)
+        if (is_null_with(test->arguments[i], first, end)) return true;
+    return is_null_with(test, first, end);
+}
+
 const Expr *expr_renumber(const Expr *expr, size_t (*map)(size_t index, const void *context),
                           const void *context, Arena *arena) {
     if (expr->kind == EXPR_CONSTANT) return expr;

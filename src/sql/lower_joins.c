@@ -385,7 +385,27 @@ static const PlanNode *lower_group(Lowering *lowering, const PlanNode *plan, Con
     return arrange(builder, result, places, plan->schema);
 }
 
+// A stream's outer join gives updates where an inner one would append, or go by time. So as in
+// Flink, a join fills no side with NULLs if the conditions above it would drop those rows.
+static const PlanNode *without_needless_nulls(const PlanNode *plan, Conditions above,
+                                              Arena *arena) {
+    JoinKind kind = plan->join.kind;
+    if (kind == JOIN_INNER || kind >= JOIN_SINGLE || plan->join.as_of) return plan;
+    size_t width = plan_width(plan->inputs[0]);
+    bool fills_left = kind != JOIN_LEFT, fills_right = kind != JOIN_RIGHT;
+    for (size_t i = 0; i < above.count; i++) {
+        fills_left &= !expr_rejects_nulls(above.items[i].test, 0, width);
+        fills_right &= !expr_rejects_nulls(above.items[i].test, width, SIZE_MAX);
+    }
+    PlanNode *copy = arena_copy(arena, plan, sizeof *plan);
+    copy->join.kind = fills_left ? (fills_right ? JOIN_FULL : JOIN_RIGHT)
+                                 : (fills_right ? JOIN_LEFT : JOIN_INNER);
+    return copy;
+}
+
 const PlanNode *lower_join(Lowering *lowering, const PlanNode *plan, Conditions conditions) {
+    if (keeps_order(lowering, plan))
+        plan = without_needless_nulls(plan, conditions, lowering->builder->arena);
     return is_plain_inner(plan) ? lower_group(lowering, plan, conditions)
                                 : lower_pair(lowering, plan, conditions);
 }

@@ -48,6 +48,8 @@ const Expr *expr_guarded(const ExprBuilder *builder, Guards *guards, const Expr 
 bool expr_is_key_equality(const Expr *test);
 // Whether every column that `expr` reads lies in `first` up to `end`.
 bool expr_reads_only(const Expr *expr, size_t first, size_t end);
+// Whether `test` is sure not to be TRUE when all the columns in `first` up to `end` are NULL.
+bool expr_rejects_nulls(const Expr *test, size_t first, size_t end);
 // `expr` with `map(index, context)` for the index of each column.
 const Expr *expr_renumber(const Expr *expr, size_t (*map)(size_t index, const void *context),
                           const void *context, Arena *arena);

@@ -4,7 +4,7 @@ import json
 import random
 import time
 from collections import Counter
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import duckdb
 import pytest
@@ -115,6 +115,10 @@ REGULAR = [
         for test in ("EXISTS", "NOT EXISTS")
         for more in ("", " AND a.v > b.v + 10")
     ),
+    *(
+        f"{PAIRS} FROM a FULL JOIN b ON a.k = b.k AND a.v = b.v WHERE {test}"
+        for test in ("a.v + 1 > 9", "b.v NOT IN (1, 2)", "b.v > 9 OR a.v > 9", "b.v IS NULL")
+    ),
     f"{ALONE} v NOT IN (SELECT v FROM b WHERE k > 20)",
     f"{ALONE} v NOT IN (SELECT v FROM b WHERE a.k = b.k AND a.id < b.id + 200)",
     "SELECT id, v IN (SELECT v FROM b WHERE a.k = b.k) FROM a",
@@ -123,10 +127,18 @@ REGULAR = [
 
 
 @pytest.mark.parametrize(
-    "modes", [("keyed", "unkeyed"), ("unkeyed", "appends"), ("appends", "keyed"), ("appends",) * 2]
+    ("left", "right", "ttl"),
+    [
+        ("keyed", "unkeyed", "0"),
+        ("unkeyed", "keyed", "1 h"),
+        ("unkeyed", "appends", "0"),
+        ("appends", "keyed", "0"),
+        ("appends", "appends", "0"),
+        ("appends", "appends", "1 h"),
+    ],
 )
-@pytest.mark.parametrize("ttl", ["0", "1 h"])
-def test_regular_joins_agree_with_duckdb(calve, modes, ttl):
+def test_regular_joins_agree_with_duckdb(calve, left, right, ttl):
+    modes = (left, right)
     rng = random.Random(f"{modes} {ttl}")
     prelude = f"SET 'table.exec.state.ttl' = '{ttl}';\n" + "".join(
         table(name, KEY * (mode == "keyed"), "json" if mode == "appends" else "debezium-json")
@@ -281,6 +293,39 @@ def test_late_rows_in_a_temporal_join(calve):
     assert job.rows() == Counter([(1, 10), (2, 20), (3, 20), (5, 30)])
 
 
+@pytest.mark.parametrize(
+    ("time_column", "expected"),
+    [
+        ("ts TIMESTAMP(3) METADATA FROM 'timestamp'", [(1, 10), (2, 20), (3, None), (4, 40)]),
+        # A tombstone then has no time, and removes the version before it.
+        ("ts TIMESTAMP(3)", [(1, 10), (2, None), (3, None), (4, 40)]),
+    ],
+)
+def test_a_temporal_join_with_upsert_kafka(calve, kafka, time_column, expected):
+    topic = kafka.create_topic()
+    for seconds in (10, 20, 30, 40):
+        value = None if seconds == 30 else row(1, 0, seconds, seconds)
+        stamp_ms = int(START.replace(tzinfo=UTC).timestamp() + seconds) * 1000
+        kafka.produce(topic, [value], key='{"id": 1}', timestamp=stamp_ms)
+    versions = f"""CREATE TABLE b (id INT, v INT, {time_column}{KEY},
+        WATERMARK FOR ts AS ts - INTERVAL '1' HOUR) WITH (
+        'connector' = 'upsert-kafka', 'topic' = '{topic}', 'scan.bounded.mode' = 'latest-offset',
+        'properties.bootstrap.servers' = '{kafka.address}',
+        'key.format' = 'json', 'value.format' = 'json');"""
+    job = Job(calve, timed("a") + versions, AS_OF.replace("JOIN", "LEFT JOIN"))
+    job.feed(a=[row(id, 1, 10 * id + 5) for id in (1, 2, 3, 4)], ends=True)
+    assert job.rows() == Counter(expected)
+
+
+def test_a_pair_whose_condition_fails_is_kept_as_a_dead_letter(calve):
+    query = "SELECT a.id, b.id FROM a LEFT JOIN b ON a.k = b.k AND a.v / b.v > 0"
+    job = Job(calve, table("a") + table("b"), query)
+    job.feed("-D", "dead-letter.table=db.rejected", a=[row(1, v=8)], b=[row(11), row(12, v=2)])
+    assert job.rows() == Counter([(1, 12)])
+    (rejected,) = calve.query("SELECT * FROM db.rejected;")
+    assert "division by zero" in json.dumps(rejected)
+
+
 def test_each_row_expires_by_its_own_age(calve):
     tables = table("a") + table("b")
     job = Job(calve, tables, "SELECT a.id, b.id FROM a JOIN b ON a.k = b.k")
@@ -288,8 +333,8 @@ def test_each_row_expires_by_its_own_age(calve):
     time.sleep(3)
     began = time.time()
     job.feed("-D", "table.exec.state.ttl=1h", a=[row(3)])
+    # Less than the age of the first rows, and 2.9 s more than that of the last.
     ttl_ms = int((time.time() - began + 2.9) * 1000)
-    time.sleep(max(0, ttl_ms / 1000 - 3 - (time.time() - began)))
     job.feed("-D", f"table.exec.state.ttl={ttl_ms}", a=[row(4, 3)], b=[row(12), row(13, 2)])
     assert job.rows() == Counter([(3, 12)])
 
@@ -365,6 +410,11 @@ def test_bounds_are_found(calve, condition, bounds):
     query = f"SELECT a.id, b.id FROM a, b WHERE a.k = b.k AND {condition}"
     plan = explain(calve, timed("a") + timed("b"), query)
     assert (f"from {bounds} after" in plan) if bounds else ("the rows of both inputs" in plan)
+
+
+def test_an_outer_join_whose_nulls_are_dropped_is_an_inner_one(calve):
+    query = f"SELECT a.id, b.id FROM a LEFT JOIN b ON a.k = b.k WHERE {NEAR}"
+    assert "Inner join on k = k, with the right ts" in explain(calve, timed("a") + timed("b"), query)
 
 
 def test_the_plan_outlasts_the_growth_of_a_table(calve):
