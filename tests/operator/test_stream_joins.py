@@ -57,11 +57,13 @@ class Job:
             f"{prelude}{''.join(tables)}EXECUTE STATEMENT SET BEGIN\n{''.join(inserts)}END;"
         )
 
-    def feed(self, *arguments, a=(), b=(), ends=False):
+    def feed(self, *arguments, a=(), b=(), ends=False, code=0):
         for name, records in (("a", a), ("b", b)):
             with (self.calve.folder / f"{name}.jsonl").open("a") as out:
                 out.writelines(json.dumps(record) + "\n" for record in records)
-        result = self.calve.run_sql(self.script, *(() if ends else LEAVE_OPEN), *arguments)
+        result = self.calve.run_sql(
+            self.script, *(() if ends else LEAVE_OPEN), *arguments, code=code
+        )
         self.changes.add(result.stdout)
         return result.stderr
 
@@ -320,7 +322,9 @@ def test_a_temporal_join_with_upsert_kafka(calve, kafka, time_column, expected):
 def test_a_pair_whose_condition_fails_is_kept_as_a_dead_letter(calve):
     query = "SELECT a.id, b.id FROM a LEFT JOIN b ON a.k = b.k AND a.v / b.v > 0"
     job = Job(calve, table("a") + table("b"), query)
-    job.feed("-D", "dead-letter.table=db.rejected", a=[row(1, v=8)], b=[row(11), row(12, v=2)])
+    job.feed(
+        "-D", "dead-letter.table=db.rejected", a=[row(1, v=8)], b=[row(11), row(12, v=2)], code=3
+    )
     assert job.rows() == Counter([(1, 12)])
     (rejected,) = calve.query("SELECT * FROM db.rejected;")
     assert "division by zero" in json.dumps(rejected)
@@ -380,8 +384,7 @@ def test_a_second_row_of_a_scalar_subquery_stops_the_job(calve):
     job = Job(calve, table("a") + table("b"), "SELECT id, (SELECT v FROM b WHERE a.k = b.k) FROM a")
     job.feed(a=[row(1), row(2, 2)], b=[row(11, v=5), row(12, 3), row(13, 3)])
     assert job.rows() == Counter([(1, 5), (2, None)])
-    calve.write_jsonl("b.jsonl", [row(11, v=5), row(12, 3), row(13, 3), row(14)])
-    assert "gave more than one row" in calve.run_sql(job.script, code=1).stderr
+    assert "gave more than one row" in job.feed(b=[row(14)], code=1)
 
 
 def explain(calve, prelude, query, **options):
@@ -414,7 +417,9 @@ def test_bounds_are_found(calve, condition, bounds):
 
 def test_an_outer_join_whose_nulls_are_dropped_is_an_inner_one(calve):
     query = f"SELECT a.id, b.id FROM a LEFT JOIN b ON a.k = b.k WHERE {NEAR}"
-    assert "Inner join on k = k, with the right ts" in explain(calve, timed("a") + timed("b"), query)
+    assert "Inner join on k = k, with the right ts" in explain(
+        calve, timed("a") + timed("b"), query
+    )
 
 
 def test_the_plan_outlasts_the_growth_of_a_table(calve):

@@ -94,7 +94,6 @@ static void begin_turn(KeyedShard *shard) {
     arena_reset(shard->arena);
     shard->new_timers = (TimedItems){0};
     shard->keyed->arena = shard->arena;
-    shard->keyed->now_ms = clock_steady_us() / MICROS_PER_MILLI;
     state_shard_begin_turn(shard->state, shard->keyed->now_ms);
 }
 
@@ -105,7 +104,9 @@ static bool end_turn(KeyedShard *shard, bool ok, Error *err) {
     return state_shard_end_turn(shard->state, err) && ok;
 }
 
-static void take_scratch(KeyedShard *shard, int worker) {
+// The clock is read once, so that the input which goes first does not seem to have come earlier.
+static void begin_run(KeyedShard *shard, int worker) {
+    shard->keyed->now_ms = clock_steady_us() / MICROS_PER_MILLI;
     shard->arena = &shard->work->scratch[2 * (size_t)worker];
     shard->emit_arena = shard->arena + 1;
 }
@@ -130,7 +131,7 @@ KeyedShard *keyed_shard_open(KeyedWork *work, int number, int64_t watermark_us, 
                      .complete_us = watermark_us,
                      .shard = shard};
 
-    take_scratch(shard, 0);
+    begin_run(shard, 0);
     begin_turn(shard);
     shard->timers = time_queue_open(keyed_table(keyed, TABLE_TIMERS, 0), &stage->budget);
     shard->waiting = time_queue_open(keyed_table(keyed, TABLE_WAITING, 0), &stage->budget);
@@ -307,7 +308,7 @@ static bool advance(KeyedShard *shard, int64_t watermark_us, Error *err) {
 }
 
 bool keyed_shard_run(KeyedShard *shard, int worker, int64_t watermark_us, Error *err) {
-    take_scratch(shard, worker);
+    begin_run(shard, worker);
     arena_deinit(&shard->reject_arena);
     shard->rejects = (RowRejects){0};
     shard->late_reason = NULL;

@@ -147,7 +147,11 @@ static bool take_bounds(Bounds *bounds, PlanJoin *join, Binding *binding) {
 }
 
 static const char *seconds_text(int64_t distance_us, Arena *arena) {
-    return arena_printf(arena, "%.12g s", (double)distance_us / MICROS_PER_SECOND);
+    const char *text = arena_printf(arena, "%.6f", (double)distance_us / MICROS_PER_SECOND);
+    int length = (int)strlen(text);
+    while (text[length - 1] == '0')
+        length--;
+    return arena_printf(arena, "%.*s s", length - (text[length - 1] == '.'), text);
 }
 
 const Stream *plan_interval_join(JoinDraft draft) {
