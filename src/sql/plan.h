@@ -131,7 +131,8 @@ typedef struct PlanAggregate {
     AggregateCalls calls;
     // The keys of groups that exist even with no rows, as constants, group after group.
     LIST(const struct Expr *) standing_keys;
-    int64_t ttl_ms; // By a hint.
+    int64_t ttl_ms;       // By a hint.
+    bool follows_updates; // Its results depend on the order in which rows were updated.
 } PlanAggregate;
 
 typedef enum JoinKind {

@@ -15,6 +15,12 @@ bool calls_check_retractable(const AggregateCalls *calls, Error *err) {
     return true;
 }
 
+bool calls_follow_order(const AggregateCalls *calls) {
+    for (size_t i = 0; i < calls->count; i++)
+        if (calls->items[i].aggregate->accumulator->flags & STATE_FOLLOWS_ORDER) return true;
+    return false;
+}
+
 bool calls_hold_values(const AggregateCalls *calls, bool retracts) {
     for (size_t i = 0; i < calls->count; i++) {
         const Accumulator *accumulator = calls->items[i].aggregate->accumulator;

@@ -9,5 +9,7 @@
 // Refuses a function that cannot take rows back.
 bool calls_check_retractable(const AggregateCalls *calls, Error *err);
 
+bool calls_follow_order(const AggregateCalls *calls); // Any of them, as LAST_VALUE does.
+
 // Whether a group's state grows with its values, for EXPLAIN.
 bool calls_hold_values(const AggregateCalls *calls, bool retracts);

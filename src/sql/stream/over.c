@@ -171,8 +171,6 @@ static const Stream *plan_layer(StreamPlanner *planner, const PlanNode *node, co
         stream_keyed(planner, keyed, type_row(arena, fields, width + count), input, NULL);
     if (!stream) return NULL;
     stream_copy_columns(stream, 0, input);
-    for (size_t i = 0; keyed.by_clock && i < width; i++)
-        if (stream->columns[i].time != TIME_ROLE_CLOCK) stream->columns[i] = (StreamColumn){0};
     for (size_t i = 0; i < input->keys.count; i++)
         stream_add_key(planner, stream, input->keys.items[i]);
     return stream;

@@ -2,7 +2,9 @@
 #include "sql/stream/plan_stream.h"
 
 #include "expr/aggregate.h"
+#include "sql/stream/calls.h"
 #include "sql/stream/ranking_rules.h"
+#include "sql/stream/rules.h"
 #include "sql/stream/steps.h"
 
 Site *site_input(StreamPlanner *planner, Site *site, size_t number) {
@@ -147,7 +149,12 @@ static const PlanNode *with_stream_answers(Binding *binding, const PlanNode *pla
     for (size_t i = 0; i < plan->input_count; i++)
         inputs[i] = with_stream_answers(binding, plan->inputs[i]);
     node->inputs = inputs;
-    if (node->kind == PLAN_AGGREGATE) node->aggregate.standing_keys.count = 0;
+    if (node->kind != PLAN_AGGREGATE) return node;
+    node->aggregate.standing_keys.count = 0;
+    node->aggregate.follows_updates = calls_follow_order(&node->aggregate.calls) &&
+                                      plan_find_changelog(inputs[0]) &&
+                                      !plan_contains(inputs[0], plan_is_stage);
+    if (node->aggregate.follows_updates) return node;
     return plan_is_total(node) ? unless_empty(binding, node) : node;
 }
 

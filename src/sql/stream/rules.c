@@ -16,6 +16,7 @@ static const struct {
 
 bool plan_needs_keyed(const PlanNode *node) {
     return node->kind == PLAN_SESSIONS || node->kind == PLAN_MATCH ||
+           (node->kind == PLAN_AGGREGATE && node->aggregate.follows_updates) ||
            (node->kind == PLAN_JOIN && node->join.as_of == AS_OF_EVENT_TIME);
 }
 
