@@ -49,7 +49,8 @@ def random_changes(rng, live, count, share_of_deletes):
 QUERIES = [
     ("SELECT k, MIN(n), MAX(n), MIN(s), MAX(s), MIN(x), MAX(x) FROM t GROUP BY k", 7),
     (
-        "SELECT k, COUNT(*), COUNT(s), SUM(n), SUM(x), SUM(n) FILTER (WHERE x > 0) FROM t GROUP BY k",
+        "SELECT k, COUNT(*), COUNT(s), SUM(n), SUM(x), SUM(n) FILTER (WHERE x > 0) "
+        "FROM t GROUP BY k",
         6,
     ),
     (
@@ -60,7 +61,8 @@ QUERIES = [
     ),
     ("SELECT COUNT(DISTINCT s), MIN(n), COUNT(DISTINCT x) FROM t", 3),
     (
-        "SELECT c, MAX(m), COUNT(*) FROM (SELECT COUNT(*) AS c, MIN(s) AS m FROM t GROUP BY n) GROUP BY c",
+        "SELECT c, MAX(m), COUNT(*) "
+        "FROM (SELECT COUNT(*) AS c, MIN(s) AS m FROM t GROUP BY n) GROUP BY c",
         3,
     ),
     ("SELECT k, n, MAX(x) FROM t GROUP BY CUBE (k, n) HAVING COUNT(*) > 2", 3),

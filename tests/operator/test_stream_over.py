@@ -173,7 +173,7 @@ def test_what_a_stream_cannot_do_is_refused(calve):
         "SUM(n) OVER (ORDER BY ts DESC)": "must be ordered by one time attribute",
         "SUM(n) OVER (ORDER BY ts, id)": "must be ordered by one time attribute",
         "SUM(n) OVER (PARTITION BY k)": "must be ordered by one time attribute",
-        f"SUM(n) OVER ({BY_KEY} ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING)": "end at the current row",
+        f"SUM(n) OVER ({BY_KEY} ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING)": "end at the current",
         f"SUM(n) OVER ({BY_KEY} RANGE INTERVAL '1' MONTH PRECEDING)": "cannot be in months",
         f"APPROX_COUNT_DISTINCT(n) OVER ({BY_KEY} ROWS 3 PRECEDING)": "cannot take rows back",
     }

@@ -129,11 +129,16 @@ static void apply(Work *work, void (*function)(const Update *), RowList list) {
 static void hold_rows(Adding *adding, Work *work, RowList list) {
     for (const uint32_t *row = list.rows; row < list.rows + list.count; row++) {
         uint32_t group = adding->rows->of_rows[*row];
-        if (!removes(adding, *row)) {
-            held_values_add(&work->held, group, *row, adding->first.row + *row);
-        } else if (held_values_remove(&work->held, group, *row)) {
-            adding->is_stale[group] = call_has_state(work->call);
+        int64_t growth;
+        if (removes(adding, *row)) {
+            uint64_t copies = held_values_remove(&work->held, group, *row);
+            adding->is_stale[group] |= copies <= 1 && call_has_state(work->call);
+            growth = -(copies == 1);
+        } else {
+            growth = held_values_add(&work->held, group, *row, adding->first.row + *row) == 0;
         }
+        if (work->call->keeps_size)
+            *(int64_t *)(adding->opened[group] + work->call->offset) += growth;
     }
 }
 

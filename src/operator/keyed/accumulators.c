@@ -2,6 +2,7 @@
 // accumulator defines it, and then the blobs of those states, each with its spare capacity and
 // aligned to 8. In a stored Blob, `data` is an offset in the entry. While a group is open it is a
 // pointer again, so accumulators work on entries in place.
+#include "expr/aggregates/table.h"
 #include "operator/keyed/stored_call.h"
 
 enum { STATE_BYTES_MAX = 64 };
@@ -19,6 +20,7 @@ static bool has_same_arguments(const AggregateCall *a, const AggregateCall *b) {
 static void choose_method(StoredCall *call, const AccumulatorOptions *options) {
     if (options->merges && call_drops_repeats(call->call)) {
         call->holding = HOLDS_DISTINCT;
+        call->keeps_size = call->accumulator == &count_accumulator;
     } else if (options->retracts && call->accumulator->retractable) {
         call->accumulator = call->accumulator->retractable;
     } else if (options->retracts && !call->accumulator->retract) {
@@ -60,7 +62,8 @@ Accumulators *accumulators_create(Keyed *keyed, const AccumulatorOptions *option
         choose_method(call, options);
         share_with_earlier(calls, call);
         ASSERT(call->accumulator->state_bytes <= STATE_BYTES_MAX);
-        if (call_has_state(call)) accumulators->fixed_bytes += call->accumulator->state_bytes;
+        if (call_has_state(call) || call->keeps_size)
+            accumulators->fixed_bytes += call->accumulator->state_bytes;
         accumulators->has_blobs |= has_blob(call);
         accumulators->follows_order |= (call->accumulator->flags & STATE_FOLLOWS_ORDER) != 0;
     }
@@ -158,7 +161,7 @@ static bool finish_call(Accumulators *accumulators, const StoredCall *call,
                         VectorBuilder *out, Error *err) {
     const Aggregate *aggregate = call->call->aggregate;
     HeldValues held = {0};
-    if (!call_has_state(call) && count > 0)
+    if (!call_has_state(call) && count > 0 && (ends || !call->keeps_size))
         held = held_values_load(accumulators, call, groups, ends ? ends[count - 1] : count, NULL);
 
     Arena blobs = {.budget = accumulators->keyed->budget};
@@ -167,7 +170,7 @@ static bool finish_call(Accumulators *accumulators, const StoredCall *call,
         end = ends ? ends[i] : i + 1;
         LooseState whole, part;
         const void *state = &whole;
-        if (!call_has_state(call)) {
+        if (!call_has_state(call) && !(call->keeps_size && end - first == 1)) {
             held_values_fold(&held, first, end, &whole, &blobs);
         } else if (end - first == 1) {
             state = read_state(accumulators, call, groups[first].entry, &part);
@@ -196,14 +199,17 @@ bool accumulators_finish(Accumulators *accumulators, const StoredGroup *groups,
     return true;
 }
 
-static void merge_values(Accumulators *accumulators, const StoredCall *call, StoredGroup into,
-                         StoredGroup from) {
+// Returns how many of them are new.
+static int64_t merge_values(Accumulators *accumulators, const StoredCall *call, StoredGroup into,
+                            StoredGroup from) {
     Ordered *sets = held_values_load(accumulators, call, (StoredGroup[]){into, from}, 2, NULL).sets;
     OrderedCursor cursor;
     ordered_cursor_init(&cursor, &sets[1], (Bytes){0});
+    int64_t growth = 0;
     while (ordered_cursor_next(&cursor))
-        ordered_add(&sets[0], cursor.item, cursor.copies);
+        growth += ordered_add(&sets[0], cursor.item, cursor.copies) == 0;
     ordered_cursor_deinit(&cursor);
+    return growth;
 }
 
 void accumulators_merge(Accumulators *accumulators, StoredGroup into, StoredGroup from) {
@@ -212,7 +218,9 @@ void accumulators_merge(Accumulators *accumulators, StoredGroup into, StoredGrou
     *group_row_count(accumulators, group) += accumulators_row_count(accumulators, from.entry);
     for (const StoredCall *call = accumulators->calls; call < accumulators->end; call++) {
         LooseState room;
-        if (call->holding != HOLDS_NOTHING) merge_values(accumulators, call, into, from);
+        int64_t growth =
+            call->holding != HOLDS_NOTHING ? merge_values(accumulators, call, into, from) : 0;
+        if (call->keeps_size) *(int64_t *)(group + call->offset) += growth;
         if (call_has_state(call))
             call->accumulator->merge(call->call->aggregate, group + call->offset,
                                      read_state(accumulators, call, from.entry, &room),

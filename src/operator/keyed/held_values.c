@@ -116,29 +116,27 @@ static bool find_earliest(HeldValues *held, Ordered *set, Bytes code, uint64_t *
     return found;
 }
 
-void held_values_add(HeldValues *held, uint32_t group, uint32_t row, uint64_t place) {
+uint64_t held_values_add(HeldValues *held, uint32_t group, uint32_t row, uint64_t place) {
     Ordered *set = &held->sets[group];
     Bytes item = held->items[row];
-    if (!follows_order(held->call)) {
-        ordered_add(set, item, 1);
-        return;
-    }
-    if (!held->accumulators->options.retracts && find_earliest(held, set, item, &place)) return;
+    if (!follows_order(held->call)) return ordered_add(set, item, 1);
+    if (!held->accumulators->options.retracts && find_earliest(held, set, item, &place)) return 0;
     ordered_add(set, placed_item(held, BY_CODE, item, place), 1);
     if (held->call->holding == HOLDS_IN_ORDER)
         ordered_add(set, placed_item(held, BY_PLACE, item, place), 1);
+    return 0;
 }
 
-bool held_values_remove(HeldValues *held, uint32_t group, uint32_t row) {
+uint64_t held_values_remove(HeldValues *held, uint32_t group, uint32_t row) {
     Ordered *set = &held->sets[group];
     Bytes item = held->items[row];
-    if (!follows_order(held->call)) return ordered_remove(set, item) <= 1;
+    if (!follows_order(held->call)) return ordered_remove(set, item);
     uint64_t place;
-    if (!find_earliest(held, set, item, &place)) return true;
+    if (!find_earliest(held, set, item, &place)) return 0;
     ordered_remove(set, placed_item(held, BY_CODE, item, place));
     if (held->call->holding == HOLDS_IN_ORDER)
         ordered_remove(set, placed_item(held, BY_PLACE, item, place));
-    return true;
+    return 1;
 }
 
 // Values on their way into a state.

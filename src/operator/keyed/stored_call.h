@@ -12,7 +12,8 @@ typedef enum Holding {
     // These make the call's state anew when a row is taken back.
     HOLDS_BY_VALUE, // MIN and MAX.
     HOLDS_IN_ORDER, // FIRST_VALUE and its kin.
-    // DISTINCT where groups merge. The call has no state: its sets are read for each result.
+    // DISTINCT where groups merge. The call has no state: its sets are read for each result. Only
+    // a COUNT keeps the size of its set, which is the result of one group.
     HOLDS_DISTINCT,
 } Holding;
 
@@ -22,6 +23,7 @@ typedef struct StoredCall {
     uint16_t number;
     size_t offset; // Of its state in a group's entry.
     Holding holding;
+    bool keeps_size;                    // At `offset`, in 64 bits.
     const struct StoredCall *same_rows; // The first call that takes the same rows. Perhaps itself.
     // DISTINCT where groups do not merge: the first such call with the same arguments, or NULL.
     // Their entries are named after that one, and have a slot for each FILTER.
@@ -85,8 +87,8 @@ typedef struct HeldValues {
 // `batch` may be NULL.
 HeldValues held_values_load(Accumulators *accumulators, const StoredCall *call,
                             const StoredGroup *groups, uint32_t count, const Batch *batch);
-void held_values_add(HeldValues *held, uint32_t group, uint32_t row, uint64_t place);
-// Returns whether the group's state may have to change.
-bool held_values_remove(HeldValues *held, uint32_t group, uint32_t row);
+// These return how many copies the set had before. Rows with places are never copies.
+uint64_t held_values_add(HeldValues *held, uint32_t group, uint32_t row, uint64_t place);
+uint64_t held_values_remove(HeldValues *held, uint32_t group, uint32_t row);
 // Makes the state of the union of some groups. More than one needs HOLDS_DISTINCT.
 void held_values_fold(HeldValues *held, uint32_t first, uint32_t end, void *state, Arena *blobs);

@@ -4,7 +4,6 @@
 #include "expr/aggregate.h"
 #include "sql/stream/calls.h"
 #include "sql/stream/ranking_rules.h"
-#include "sql/stream/rules.h"
 #include "sql/stream/steps.h"
 
 Site *site_input(StreamPlanner *planner, Site *site, size_t number) {
