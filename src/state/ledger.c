@@ -2,7 +2,10 @@
 // in memory. So a shard keeps an estimate.
 #include "state/shard.h"
 
-enum { EXPIRY_STEPS = 8 }; // In the length of a TTL.
+enum {
+    COHORTS = 8,             // In the length of a TTL.
+    COHORT_MS = 3600 * 1000, // While the TTL is not known.
+};
 #define DEAD_BYTES_MIN (128 * KIB)
 
 void ledger_note_run(StateTable *table, uint64_t bytes, int64_t latest_stamp_ms) {
@@ -10,18 +13,19 @@ void ledger_note_run(StateTable *table, uint64_t bytes, int64_t latest_stamp_ms)
     if (table->id == LEDGER_TABLE) return;
     ledger->live_bytes += (int64_t)bytes;
     ledger->has_changed = true;
-    int64_t ttl_ms = table->ttl_ms, step_ms = ttl_ms / EXPIRY_STEPS + 1, at_ms;
-    if (ttl_ms == 0 || bytes == 0 ||
-        __builtin_add_overflow(latest_stamp_ms - latest_stamp_ms % step_ms + step_ms, ttl_ms,
-                               &at_ms))
-        return;
+    if (latest_stamp_ms == 0) return;
 
-    for (size_t i = 0; i < ledger->expiries.count; i++)
-        if (ledger->expiries.items[i].at_ms == at_ms) {
-            ledger->expiries.items[i].bytes += (int64_t)bytes;
-            return;
-        }
-    LIST_PUSH(&ledger->expiries, (Expiry){at_ms, (int64_t)bytes});
+    int64_t span_ms = table->ttl_ms > 0 ? table->ttl_ms / COHORTS : COHORT_MS;
+    for (size_t i = ledger->cohorts.count; i-- > 0;) {
+        Cohort *cohort = &ledger->cohorts.items[i];
+        if (cohort->table != table->id || llabs(latest_stamp_ms - cohort->first_ms) > span_ms)
+            continue;
+        cohort->last_ms = MAX(cohort->last_ms, latest_stamp_ms);
+        cohort->bytes += (int64_t)bytes;
+        return;
+    }
+    LIST_PUSH(&ledger->cohorts,
+              (Cohort){table->id, latest_stamp_ms, latest_stamp_ms, (int64_t)bytes});
 }
 
 void ledger_note_dead(StateTable *table) {
@@ -30,7 +34,7 @@ void ledger_note_dead(StateTable *table) {
     table->shard->ledger.has_changed = true;
 }
 
-// It is one value of a table of its own: the live bytes, and then the expiries.
+// It is one value of a table of its own: the live bytes, and then the cohorts.
 static StateEntry *ledger_entry(StateShard *shard, StateTable **table) {
     StateEntry *entry;
     *table = shard_table(shard, LEDGER_TABLE);
@@ -43,10 +47,10 @@ void ledger_save(StateShard *shard) {
     if (!ledger->has_changed) return;
     StateTable *table;
     StateEntry *entry = ledger_entry(shard, &table);
-    size_t bytes = ledger->expiries.count * sizeof(Expiry);
+    size_t bytes = ledger->cohorts.count * sizeof(Cohort);
     char *value = state_entry_change(table, entry, sizeof ledger->live_bytes + bytes);
     value = mempcpy(value, &ledger->live_bytes, sizeof ledger->live_bytes);
-    if (bytes > 0) memcpy(value, ledger->expiries.items, bytes);
+    if (bytes > 0) memcpy(value, ledger->cohorts.items, bytes);
     ledger->has_changed = false;
 }
 
@@ -57,23 +61,24 @@ void ledger_restore(StateShard *shard) {
     StateTable *table;
     const StateEntry *entry = ledger_entry(shard, &table);
     if (entry->length < sizeof(int64_t)) return;
-    const int64_t *words = (const int64_t *)entry->value;
-    ledger->live_bytes = MIN(words[0], (int64_t)database_bytes(shard->database));
-    for (size_t i = 1; i + 1 < entry->length / sizeof *words; i += 2)
-        LIST_PUSH(&ledger->expiries, (Expiry){words[i], words[i + 1]});
+    ledger->live_bytes =
+        MIN(*(const int64_t *)entry->value, (int64_t)database_bytes(shard->database));
+    const Cohort *cohorts = (const Cohort *)(entry->value + sizeof(int64_t));
+    for (size_t i = 0; i < entry->length / sizeof *cohorts; i++)
+        LIST_PUSH(&ledger->cohorts, cohorts[i]);
 }
 
 bool ledger_is_half_dead(StateShard *shard) {
     Ledger *ledger = &shard->ledger;
     size_t kept = 0;
-    for (size_t i = 0; i < ledger->expiries.count; i++) {
-        Expiry expiry = ledger->expiries.items[i];
-        if (expiry.at_ms > shard->now_ms)
-            ledger->expiries.items[kept++] = expiry;
+    for (size_t i = 0; i < ledger->cohorts.count; i++) {
+        Cohort cohort = ledger->cohorts.items[i];
+        if (table_has_expired(shard_table(shard, (uint32_t)cohort.table), cohort.last_ms))
+            ledger->live_bytes -= cohort.bytes;
         else
-            ledger->live_bytes -= expiry.bytes;
+            ledger->cohorts.items[kept++] = cohort;
     }
-    ledger->expiries.count = kept;
+    ledger->cohorts.count = kept;
     return database_bytes(shard->database) >
            2 * (uint64_t)MAX(ledger->live_bytes, 0) + DEAD_BYTES_MIN;
 }

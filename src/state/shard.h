@@ -33,15 +33,16 @@ struct StateTable {
     StateTable *_Atomic next; // By id.
 };
 
-typedef struct Expiry {
-    int64_t at_ms, bytes;
-} Expiry;
+// What a table wrote to RocksDB in some runs, which expires with the last of its stamps.
+typedef struct Cohort {
+    int64_t table, first_ms, last_ms, bytes;
+} Cohort;
 
 // How much of a shard's RocksDB is still wanted, by estimate.
 typedef struct Ledger {
     int64_t live_bytes;
-    LIST(Expiry) expiries; // When parts of that end, in any order.
-    bool has_changed;      // Since the last snapshot.
+    LIST(Cohort) cohorts; // The parts of that which have stamps.
+    bool has_changed;     // Since the last snapshot.
 } Ledger;
 
 // The latest round of upkeep of a shard's RocksDB.

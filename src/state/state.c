@@ -49,7 +49,7 @@ static void destroy_shard(StateShard *shard) {
     for (size_t i = 0; i < shard->files.count; i++)
         free((char *)shard->files.items[i].name);
     free(shard->files.items);
-    free(shard->ledger.expiries.items);
+    free(shard->ledger.cohorts.items);
     free(shard->journal.path);
     buffer_deinit(&shard->journal.block);
     buffer_deinit(&shard->scratch);

@@ -153,14 +153,17 @@ static void snapshots_cost_what_has_changed(void **state) {
 }
 
 static void expiry_frees_memory_disk_and_snapshot_with_no_writes(void **state) {
-    for (int restores = 0; restores <= 1; restores++) {
-        StateFixture fixture = {1, MIB, GIB};
+    enum { STRAIGHT, RESTORED, WITH_LESS_MEMORY, WITH_A_SHORTER_TTL };
+    for (int way = STRAIGHT; way <= WITH_A_SHORTER_TTL; way++) {
+        StateFixture fixture = {1, way == WITH_LESS_MEMORY ? SIZE_MAX : MIB, GIB};
         state_fixture_init(&fixture);
         Range passing = {0, 60000, .ttl_ms = TTL_MS}, lasting = {0, 1000, .table = 1};
         act(&fixture, WRITE, lasting);
-        act(&fixture, WRITE, passing);
+        act(&fixture, WRITE,
+            (Range){0, passing.count, .ttl_ms = way == WITH_A_SHORTER_TTL ? INT32_MAX : TTL_MS});
         state_fixture_snapshot(&fixture);
-        if (restores) restore(&fixture);
+        fixture.cache_bytes = MIB;
+        if (way != STRAIGHT) restore(&fixture);
         state_fixture_maintain(&fixture, TTL_MS - 1);
         act(&fixture, EXPECT, (Range){0, 100, .ttl_ms = TTL_MS});
         assert_true(figures(&fixture).disk_bytes > 4 * MIB);
@@ -341,6 +344,18 @@ static void one_turn_may_write_more_than_memory_holds(void **state) {
     state_fixture_deinit(&fixture);
 }
 
+static void a_folder_that_cannot_be_made_is_named(void **state) {
+    Error err;
+    Budget budget = {GIB};
+    State *nowhere = state_create(&(StateOptions){"/dev/null/state", 1, &budget, 0});
+    StateShard *shard = state_shard(nowhere, 0);
+    state_table_write(state_shard_table(shard, 0, 0), bytes_of("key"), bytes_of("value"));
+    assert_false(state_shard_end_turn(shard, &err));
+    assert_contains(err.context, "/dev/null/state");
+    assert_int_equal(state_shard_figures(shard).disk_writes, 0);
+    state_destroy(nowhere);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_folders_of_a_killed_job_go_and_those_of_a_live_one_stay),
@@ -355,6 +370,7 @@ int main(void) {
         cmocka_unit_test(damage_and_unknown_versions_are_reported),
         cmocka_unit_test(a_full_disk_is_reported_and_the_last_snapshot_stays_good),
         cmocka_unit_test(one_turn_may_write_more_than_memory_holds),
+        cmocka_unit_test(a_folder_that_cannot_be_made_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
