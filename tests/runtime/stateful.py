@@ -107,15 +107,18 @@ class Job:
     def ids(self, table):
         return sorted(self.iceberg.column(table, "id"))
 
-    def assert_exact(self):
+    def assert_targets_exact(self):
         numbers = readable(self.count)
         assert self.rows("db.totals") == totals(numbers)
         assert self.ids("db.pairs") == pairs(numbers)
         assert self.ids("db.events") == numbers
+
+    def assert_exact(self):
+        self.assert_targets_exact()
         rejected = Counter(
             json.loads(raw)["id"] for raw in self.iceberg.column("db.rejected", "raw")
         )
-        assert rejected == Counter(range(self.count)) - Counter(numbers)
+        assert rejected == Counter(range(self.count)) - Counter(readable(self.count))
 
     def assert_tidy(self):
         (checkpoint,) = self.checkpoints()

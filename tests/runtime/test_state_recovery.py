@@ -146,14 +146,37 @@ def test_a_sink_with_no_marker_carries_on_from_the_checkpoint(job):
     assert CHANGED in job.refusal(sql=renamed.replace("COUNT(*)", "MAX(id)"))
     job.state_files()[0].unlink()
     assert "is missing" in job.refusal(sql=renamed)
+    job.checkpoints()[0].unlink()
+    assert "its checkpoint is gone" in job.refusal()
+
+
+def test_state_that_only_a_checkpoint_knows_is_not_dropped_for_a_new_table(job):
+    job.advance(sql=COUNTING)
+    counting = "INSERT INTO screen SELECT COUNT(*) FROM source;"
+    both = f"CREATE TABLE db.pairs (id BIGINT); EXECUTE STATEMENT SET BEGIN {counting} {PAIRS} END;"
+    assert CHANGED in job.refusal(sql=COUNTING.replace(counting, both))
+
+
+def test_inserts_that_part_or_join_with_fresh_carry_on_afterwards(job):
+    together = script(TOTALS, PAIRS)
+    apart = together.replace("EXECUTE STATEMENT SET BEGIN", "").replace("END;", "")
+    job.advance(sql=together)
+    for sql in (apart, together):
+        assert CHANGED in job.refusal(sql=sql)
+        job.run("--fresh", sql=sql)
+        job.advance(sql=sql)
+        assert job.rows("db.totals") == stateful.totals(stateful.readable(job.count))
+        assert job.ids("db.pairs").count(job.count - 1) == 1
 
 
 def test_edits_that_keep_the_layout_carry_on(job):
-    job.advance(sql=script(PAIRS, TOTALS))
-    job.advance(sql=script(EVENTS, TOTALS, PAIRS))
+    ttl = "SET 'table.exec.state.ttl' = '1 d';"
+    job.sql = ttl + job.sql
+    job.advance(sql=ttl + script(PAIRS, TOTALS))
+    job.advance(sql=ttl + script(EVENTS, TOTALS, PAIRS))
     job.advance(sql=job.sql.replace("source", "origin"))
-    job.advance("-D", "table.exec.state.ttl=1 d")
-    job.assert_exact()
+    job.advance(sql=job.sql.replace("'1 d'", "'2 h'"))
+    job.assert_targets_exact()
 
     job.advance(sql=job.sql.replace("SUM(id) FROM source", "SUM(id) FROM source WHERE id < 210"))
     assert job.rows("db.totals") == stateful.totals(stateful.readable(210))

@@ -5,6 +5,7 @@
 #include "base/key_table.h"
 #include "base/random.h"
 #include "base/stop.h"
+#include "base/text.h"
 #include "storage/input.h"
 #include "storage/local.h"
 
@@ -16,7 +17,8 @@
 #define PIECE_BYTES (4 * MIB)
 
 #define EPOCH_FORMAT "%012" PRId64
-#define COMMITTED_FORMAT EPOCH_FORMAT "-committed"
+#define COMMITTED_SUFFIX "-committed"
+#define COMMITTED_FORMAT EPOCH_FORMAT COMMITTED_SUFFIX
 
 // One file on its way to a stream, or to a descriptor. With neither, it is only read.
 typedef struct Passage {
@@ -193,6 +195,17 @@ bool saved_files_is_committed(const char *folder, int64_t epoch, bool *committed
     char *url = memory_printf("%s/files/" COMMITTED_FORMAT, folder, epoch);
     bool ok = storage_exists(url, committed, err);
     free(url);
+    return ok;
+}
+
+bool saved_files_any_committed(const char *folder, bool *any, Error *err) {
+    Arena arena = {0};
+    NameList names = {0};
+    bool ok = storage_list(arena_printf(&arena, "%s/files", folder), &arena, &names, err);
+    *any = false;
+    for (size_t i = 0; i < names.count; i++)
+        *any |= text_ends_with(names.items[i], COMMITTED_SUFFIX);
+    arena_deinit(&arena);
     return ok;
 }
 

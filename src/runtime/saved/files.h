@@ -31,6 +31,7 @@ bool saved_files_copy(const char *folder, json_t *files, const char *to_folder,
 // An empty file, "<epoch>-committed", says that every sink has committed that checkpoint.
 bool saved_files_mark_committed(const char *folder, int64_t epoch, Error *err);
 bool saved_files_is_committed(const char *folder, int64_t epoch, bool *committed, Error *err);
+bool saved_files_any_committed(const char *folder, bool *any, Error *err);
 
 // Removes what neither the committed checkpoint `epoch`, which names `files`, nor a later one
 // needs. With `after_restart`, also the uploads that a killed run left unfinished.

@@ -17,9 +17,9 @@ typedef struct Recovery {
     const JobSpec *spec;
     Arena *arena;
     uint64_t survey;
-    const char *parent;    // Of the statements' folders.
-    const Target *stamped; // One whose marker has a stamp, or NULL.
-    EpochList epochs;      // In the statement's folder.
+    const char *parent; // Of the statements' folders.
+    bool is_stamped;    // The marker of some target has a stamp.
+    EpochList epochs;   // In the statement's folder.
 } Recovery;
 
 static const char *parent_folder(const JobSpec *spec, Arena *arena) {
@@ -65,20 +65,51 @@ static bool is_ours(const Flow *flow, const Checkpoint *checkpoint, bool may_ren
     return false;
 }
 
-// Leaves `checkpoint` zeroed if the folder has none.
-static bool load_newest(const Recovery *recovery, const char *folder, Checkpoint *checkpoint,
-                        Error *err) {
+// What a look at each statement's folder has found.
+typedef struct Search {
+    const char *own; // The name that a new folder would get, or NULL.
+    bool may_rename;
+    const char *found; // Of those that fit, the one that has come furthest. Or NULL.
+    int64_t epoch;     // Of its newest checkpoint.
+    bool own_is_taken;
+} Search;
+
+// One that cannot be read is taken for ours, to be reported, if it has the name that ours would
+// get.
+static bool look_at(const Recovery *recovery, const char *parent, const char *name, Search *search,
+                    Error *err) {
+    const char *folder = arena_printf(recovery->arena, "%s/%s", parent, name);
     EpochList epochs = {0};
-    return checkpoint_list(folder, recovery->arena, &epochs, err) &&
-           (epochs.count == 0 ||
-            checkpoint_load(folder, epochs.items[epochs.count - 1], checkpoint, err));
+    if (!checkpoint_list(folder, recovery->arena, &epochs, err)) return false;
+    if (epochs.count == 0) return true;
+
+    int64_t epoch = epochs.items[epochs.count - 1];
+    Checkpoint newest = {0};
+    bool is_own = search->own && strcmp(name, search->own) == 0;
+    bool ok = checkpoint_load(folder, epoch, &newest, err);
+    bool fits = ok ? is_ours(recovery->flow, &newest, search->may_rename) : is_own;
+    checkpoint_deinit(&newest);
+    search->own_is_taken |= is_own && !fits;
+    if (fits && epoch > search->epoch) {
+        search->found = name;
+        search->epoch = epoch;
+    }
+    return ok || (search->own && is_unusable(err));
+}
+
+static bool search_in(const Recovery *recovery, const char *parent, Search *search, Error *err) {
+    NameList names;
+    bool ok = savepoint_list_folders(parent, recovery->arena, &names, err);
+    for (size_t i = 0; ok && i < names.count; i++)
+        ok = look_at(recovery, parent, names.items[i], search, err);
+    return ok;
 }
 
 static bool take_folder(Recovery *recovery, const char *name, const Target *target, Error *err) {
     Keeper *keeper = recovery->keeper;
     if (!text_starts_with(name, STATE_FOLDER_PREFIX) || strchr(name, '/'))
         return error_set(err, ERR_INPUT, "the positions in %s are damaged", target->name);
-    if (keeper->name && strcmp(keeper->name, name) != 0 && !recovery->spec->fresh) {
+    if (keeper->name && strcmp(keeper->name, name) != 0) {
         report_changed_state(target->name, err);
         return error_detail(err,
                             "it now runs together with an INSERT that has checkpoints of its own");
@@ -94,40 +125,25 @@ static bool follow_stamps(Recovery *recovery, Error *err) {
         Stamp stamp = stamp_of_target(target, target->marker.positions);
         if (!stamp.id) continue;
         if (!take_folder(recovery, stamp.folder, target, err)) return false;
-        recovery->stamped = target;
+        recovery->is_stamped = true;
     }
     return true;
 }
 
-// One that cannot be read is taken for ours, to be reported, if it has the name that ours would
-// get.
 static bool search_folders(Recovery *recovery, uint64_t statement, Error *err) {
-    Arena *arena = recovery->arena;
-    const char *own = arena_printf(arena, STATE_FOLDER_PREFIX "%016" PRIx64, statement);
-    NameList names;
-    if (!savepoint_list_folders(recovery->parent, arena, &names, err)) return false;
-
-    const char *found = NULL;
-    bool own_is_taken = false;
-    for (size_t i = 0; i < names.count; i++) {
-        bool is_own = strcmp(names.items[i], own) == 0;
-        Checkpoint newest = {0};
-        bool ok = load_newest(
-            recovery, arena_printf(arena, "%s/%s", recovery->parent, names.items[i]), &newest, err);
-        bool fits = ok ? is_ours(recovery->flow, &newest, false) : is_own;
-        own_is_taken |= is_own && !fits && newest.state;
-        checkpoint_deinit(&newest);
-        if (!ok && !is_unusable(err)) return false;
-        if (fits && (is_own || !found)) found = names.items[i];
+    for (;; statement++) {
+        Search search = {
+            arena_printf(recovery->arena, STATE_FOLDER_PREFIX "%016" PRIx64, statement)};
+        if (!search_in(recovery, recovery->parent, &search, err)) return false;
+        recovery->keeper->name = search.found ? search.found : search.own;
+        if (search.found || !search.own_is_taken) return true;
     }
-    if (!found && own_is_taken) found = arena_printf(arena, "%s-%zu", own, names.count);
-    recovery->keeper->name = found ? found : own;
-    return true;
 }
 
 static bool find_folder(Recovery *recovery, uint64_t statement, Error *err) {
     Keeper *keeper = recovery->keeper;
-    if (!follow_stamps(recovery, err) ||
+    // Statements that were one may each start afresh, and their stamps all name that one's folder.
+    if ((!recovery->spec->fresh && !follow_stamps(recovery, err)) ||
         (!keeper->name && !search_folders(recovery, statement, err)))
         return false;
     keeper->folder = arena_printf(recovery->arena, "%s/%s", recovery->parent, keeper->name);
@@ -173,19 +189,14 @@ static bool restore_own(const Recovery *recovery, bool *restored, Error *cause, 
 // that keeps no marker may get some twice, but is not made to start over without a word.
 static bool may_start_over(const Recovery *recovery, bool *may, Error *err) {
     const Graph *graph = recovery->flow->graph;
-    *may = !recovery->stamped;
+    bool all_have_say = true, any_committed = false;
     for (size_t i = 0; i < graph->targets.count; i++)
-        if (target_has_state(recovery->flow, &graph->targets.items[i]) &&
-            target_has_say(&graph->targets.items[i]))
-            return true;
-
-    bool committed = false;
-    for (size_t i = 0; !committed && i < recovery->epochs.count; i++)
-        if (!saved_files_is_committed(recovery->keeper->folder, recovery->epochs.items[i],
-                                      &committed, err))
-            return false;
-    *may = *may && !committed;
-    return true;
+        all_have_say &= !target_has_state(recovery->flow, &graph->targets.items[i]) ||
+                        target_has_say(&graph->targets.items[i]);
+    bool ok =
+        all_have_say || saved_files_any_committed(recovery->keeper->folder, &any_committed, err);
+    *may = !recovery->is_stamped && !any_committed;
+    return ok;
 }
 
 static bool refuse(const Recovery *recovery, const Error *cause, Error *err) {
@@ -193,8 +204,8 @@ static bool refuse(const Recovery *recovery, const Error *cause, Error *err) {
     if (cause->kind == ERR_UNSUPPORTED) return false;
     if (cause->kind == ERR_NONE) {
         error_set(err, ERR_INPUT, "the job has state, and its checkpoint is gone");
-        error_detail(err, "%s has its rows, but \"%s\" holds no checkpoint",
-                     recovery->stamped->name, recovery->keeper->folder);
+        error_detail(err, "it has committed before, but \"%s\" holds no checkpoint",
+                     recovery->keeper->folder);
     }
     error_context(err, "restoring the job's state");
     return error_hint(err,
@@ -234,17 +245,15 @@ static bool descends_from(const Recovery *recovery, const Uuid *id, bool *descen
 
 static bool restore_from_savepoint(const Recovery *recovery, const Uuid *id, Error *err) {
     const char *url = recovery->spec->savepoint.url;
-    NameList names;
-    bool ok = savepoint_list_folders(url, recovery->arena, &names, err), found = false;
-    for (size_t i = 0; ok && !found && i < names.count; i++) {
-        const char *folder = arena_printf(recovery->arena, "%s/%s", url, names.items[i]);
+    Search search = {.may_rename = true};
+    bool ok = search_in(recovery, url, &search, err);
+    if (ok && search.found) {
+        const char *folder = arena_printf(recovery->arena, "%s/%s", url, search.found);
         Checkpoint checkpoint = {0};
-        ok = load_newest(recovery, folder, &checkpoint, err);
-        found = ok && is_ours(recovery->flow, &checkpoint, true);
-        if (found) ok = restore_savepoint(recovery->keeper, folder, &checkpoint, err);
+        ok = checkpoint_load(folder, search.epoch, &checkpoint, err) &&
+             restore_savepoint(recovery->keeper, folder, &checkpoint, err);
         checkpoint_deinit(&checkpoint);
-    }
-    if (ok && !found) {
+    } else if (ok) {
         error_set(err, ERR_UNSUPPORTED, "the savepoint holds no state for this statement");
         ok = error_hint(err, "A statement must keep either its table or its query. For one that is "
                              "to start with no state, RESET '" SETTING_SAVEPOINT "' above it.");
