@@ -122,7 +122,8 @@ def test_scans_prune_push_down_and_partition(calve, database):
         calve.query(
             f"""{database.table("t", columns)}
             SELECT 0 AS q, COUNT(*) AS c FROM t;
-            SELECT 1 AS q, {sums} {parts("n", 7, 10, 9000)} WHERE tag IN ('x1', 'x''2') AND n < 5000;
+            SELECT 1 AS q, {sums} {parts("n", 7, 10, 9000)}
+            WHERE tag IN ('x1', 'x''2') AND n < 5000;
             SELECT 2 AS q, {sums} {parts("part", 50, 1, 3)};
             SELECT 3 AS q, {sums} {parts("at", 3, 5000, 100000)}""",
             "--parallelism",
@@ -172,7 +173,8 @@ def test_lookups_match_as_the_server_does(calve, database):
     known = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
     database.sql(
         "CREATE TABLE d (kind char(4), id int, code uuid, name text);"
-        f"INSERT INTO d VALUES ('a', 1, '{known}', 'one'), ('a', 1, NULL, 'uno'), ('b', 2, NULL, 'two')"
+        f"INSERT INTO d VALUES ('a', 1, '{known}', 'one'),"
+        "('a', 1, NULL, 'uno'), ('b', 2, NULL, 'two')"
     )
     texts = [known.upper(), "no uuid", "a\0", None]
     ids = [1, 2**40, 2, 1]
@@ -233,6 +235,20 @@ def test_the_cache_and_a_lost_connection(calve, database, options, stale):
     database.cut_connections()
     expected = [(id, "old" if id in stale else "new") for id in {1, 2, 3} - (stale & {3})]
     assert asker.ask([1, 2, 3]) == bag(expected)
+    asker.process.stop()
+
+
+def test_the_budget_bounds_the_cache(calve, database):
+    database.sql(
+        "CREATE TABLE d AS SELECT n::bigint AS id, 'old' || repeat('.', 100000) AS name "
+        "FROM generate_series(1, 60) n"
+    )
+    options = PARTIAL + "max-rows' = '1000'"
+    table = database.table("d", "id BIGINT, name STRING", options=options)
+    asker = Asker(calve, "d", table, arguments=("--memory", "32MiB"))
+    asker.ask(range(61))
+    database.sql("UPDATE d SET name = 'new'")
+    assert {(id, name[:3]) for id, name in asker.ask([1, 60])} == {(1, "new"), (60, "old")}
     asker.process.stop()
 
 
@@ -318,7 +334,8 @@ def test_a_password_in_the_url_stays_out_of_sight(calve, database):
         )
         result = calve.run_sql(
             f"""{files("o", "id INT, now AS PROCTIME()")} CREATE TABLE IF NOT EXISTS db.t (id INT);
-            CREATE TABLE d (id INT) WITH ('connector' = 'jdbc', 'table-name' = 'd', 'url' = '{url}');
+            CREATE TABLE d (id INT) WITH ('connector' = 'jdbc', 'table-name' = 'd',
+                                          'url' = '{url}');
             SHOW CREATE TABLE d; EXPLAIN {insert} {insert} INSERT INTO d VALUES (2);
             INSERT INTO db.t SELECT * FROM d; EXPLAIN ANALYZE SELECT * FROM d""",
             code=code,

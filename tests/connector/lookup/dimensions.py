@@ -4,6 +4,8 @@ import json
 import re
 from collections import Counter
 
+from tests.harness.waiting import wait_until
+
 ON_DISK = "/*+ OPTIONS('lookup.memory-size' = '0') */"
 OFTEN = "'lookup.full-cache.periodic-reload.interval' = '10 ms'"
 DEBUG = {"CALVE_LOG": "debug"}
@@ -39,7 +41,7 @@ def changes_applied(stderr):
 class Asker:
     """An endless job that looks up each id that it is given, and prints the names it finds."""
 
-    def __init__(self, calve, table, prelude="", select_hint=""):
+    def __init__(self, calve, table, prelude="", select_hint="", arguments=()):
         self.calve, self.asked = calve, 0
         (calve.folder / "asks").mkdir()
         self.process = calve.start_sql(
@@ -53,6 +55,7 @@ class Asker:
             f"INSERT INTO answers SELECT {select_hint} n, a.id, d.name\n"
             "FROM (SELECT n, u.id, now FROM asks CROSS JOIN UNNEST(ids) AS u (id)) a\n"
             f"LEFT JOIN {table} FOR SYSTEM_TIME AS OF a.now AS d ON a.id = d.id;",
+            *arguments,
             env=DEBUG,
         )
 
@@ -80,3 +83,11 @@ class Asker:
             return answer == expected
 
         self.process.wait_until(has_arrived, "the refresh")
+
+    def wait_for_failure(self):
+        def has_ended():
+            self.send([])
+            return not self.process.running
+
+        wait_until(has_ended, "the job to fail")
+        return self.process.wait(code=1).stderr

@@ -15,6 +15,7 @@ from tests.connector.lookup.dimensions import (
     files,
     loads,
 )
+from tests.connector.scan.java_tables import JavaTable, field
 
 IDS = 400
 SCRIPT = f"""{files("o", "id BIGINT, now AS PROCTIME()")}
@@ -92,6 +93,26 @@ def test_deletes_and_compaction_by_spark(calve, spark):
     spark.sql("CALL system.rewrite_data_files('db.d', options => map('rewrite-all', 'true'))")
     spark.sql("DELETE FROM db.d WHERE id IN (1, 2)")
     assert changes_applied(look_up_all(calve, spark)) == [3 + 3 + 2]
+
+
+def test_equality_deletes_as_flink_writes_them_and_their_rollback(calve, spark):
+    spark.sql("CREATE TABLE db.d (id BIGINT, name STRING)")
+    table, generator = JavaTable(spark, "db.d"), random.Random(2)
+    columns = [field("id", pyarrow.int64(), 1), field("name", pyarrow.string(), 2)]
+
+    def upsert():
+        ids = generator.sample(range(30), 12)
+        added = [{"id": id, "name": generator.choice("abc")} for id in ids[:9]]
+        table.commit([(columns, added, None)], [(columns[:1], [{"id": id} for id in ids], None)])
+        return table.table.currentSnapshot().snapshotId()
+
+    upsert()
+    look_up_all(calve, spark)
+    fork, *_ = (upsert() for _ in range(3))
+    assert loads(look_up_all(calve, spark)) == 0
+    table.table.manageSnapshots().rollbackTo(fork).commit()
+    upsert()
+    assert loads(look_up_all(calve, spark)) == 0
 
 
 @pytest.mark.parametrize("version", [2, 3])
@@ -174,9 +195,7 @@ def test_a_tag_stays_and_a_dropped_column_stops_the_job(calve, iceberg):
     asker = Asker(calve, f"db.d /*+ OPTIONS({OFTEN}) */")
     assert asker.ask([IDS - 1]) == bag([(IDS - 1, "later")])
     table.update_schema().delete_column("name").commit()
-    while asker.process.running:
-        asker.send([1])
-    assert '"name" has been dropped' in asker.process.wait(code=1).stderr
+    assert '"name" has been dropped' in asker.wait_for_failure()
 
 
 def test_new_files_are_added_and_changed_ones_replace(calve):
@@ -196,6 +215,16 @@ def test_new_files_are_added_and_changed_ones_replace(calve):
     (calve.folder / "d/2").unlink()
     asker.wait_for([1, 2], bag([(2, "c")]))
     asker.process.stop()
+
+
+def test_a_refresh_that_keeps_failing_stops_the_job(calve):
+    calve.write_jsonl("d/1", [{"id": 1, "name": "a"}])
+    asker = Asker(calve, "d", files("d", "id BIGINT, name STRING", options=f", {OFTEN}"))
+    assert asker.ask([1]) == bag([(1, "a")])
+    calve.write(".next", '{"id": "two"}\n').replace(calve.folder / "d/2")
+    log = asker.wait_for_failure()
+    assert log.count("will try again") == 3
+    assert "d/2 line 1" in log
 
 
 def test_a_miss_is_retried_until_the_row_comes(calve, iceberg):
