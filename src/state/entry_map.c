@@ -26,18 +26,41 @@ static size_t whole_words(size_t bytes) {
     return (bytes + 7) & ~(size_t)7;
 }
 
+static void free_first(EntryMap *map, Segment **list) {
+    Segment *segment = *list;
+    *list = segment->later;
+    pages_free(segment, segment->bytes, map->budget);
+}
+
 // Small beside the log, so that little of the newest is idle, and large beside the request, so
 // that little is lost at the end of the one before.
-static void add_segment(EntryMap *map, size_t wanted_bytes) {
-    size_t aim = MAX(MAX(map->log_bytes, map->swept_bytes) / 8, MIN(4 * wanted_bytes, 64 * KIB));
+static Segment *take_segment(EntryMap *map, size_t wanted_bytes) {
+    size_t needed_bytes = sizeof(Segment) + wanted_bytes + PADDING_BYTES;
+    size_t least_bytes = MIN(4 * needed_bytes, 64 * KIB);
+    while (map->spare && map->spare->bytes < least_bytes)
+        free_first(map, &map->spare);
+    Segment *segment = map->spare;
+    if (segment && segment->bytes >= needed_bytes) {
+        map->spare = segment->later;
+        return segment;
+    }
+
+    size_t aim = MAX(MAX(map->log_bytes, map->swept_bytes) / 8, least_bytes);
     size_t bytes = SEGMENT_BYTES_MIN;
     while (bytes < MIN(aim, HUGE_PAGE_BYTES))
         bytes *= 2;
-    bytes = MAX(bytes, sizeof(Segment) + wanted_bytes + PADDING_BYTES);
-
-    Segment *segment = pages_allocate(bytes, map->budget);
+    bytes = MAX(bytes, needed_bytes);
+    segment = pages_allocate(bytes, map->budget);
     ASSERT((uintptr_t)segment + bytes <= ADDRESS_MASK);
-    *segment = (Segment){NULL, bytes, segment->data, (char *)segment + bytes - PADDING_BYTES};
+    segment->bytes = bytes;
+    return segment;
+}
+
+static void add_segment(EntryMap *map, size_t wanted_bytes) {
+    Segment *segment = take_segment(map, wanted_bytes);
+    segment->later = NULL;
+    segment->next = segment->data;
+    segment->end = (char *)segment + segment->bytes - PADDING_BYTES;
     *(map->newest ? &map->newest->later : &map->oldest) = segment;
     map->newest = segment;
 }
@@ -51,10 +74,12 @@ static ALWAYS_INLINE void *extend_log(EntryMap *map, size_t bytes) {
     return start;
 }
 
-static void free_oldest(EntryMap *map) {
-    Segment *segment = map->oldest;
-    map->oldest = segment->later;
-    pages_free(segment, segment->bytes, map->budget);
+static void keep_spare(EntryMap *map, size_t bytes) {
+    Segment **link = &map->spare;
+    for (; *link && (*link)->bytes <= bytes; link = &(*link)->later)
+        bytes -= (*link)->bytes;
+    while (*link)
+        free_first(map, link);
 }
 
 void entry_map_drop_slots(EntryMap *map) {
@@ -65,8 +90,9 @@ void entry_map_drop_slots(EntryMap *map) {
 
 void entry_map_deinit(EntryMap *map) {
     entry_map_drop_slots(map);
+    keep_spare(map, 0);
     while (map->oldest)
-        free_oldest(map);
+        free_first(map, &map->oldest);
     *map = (EntryMap){map->budget, .has_stamps = map->has_stamps};
 }
 
@@ -307,11 +333,24 @@ static void copy_entry(EntryMap *map, const Entry *old, int64_t now_ms) {
     map->live_bytes += old->seen.key_length + length;
 }
 
+// One that was made for a large value goes back at once, or they could pile up unused.
+static void retire_oldest(EntryMap *map, EntryMap *old) {
+    Segment *segment = old->oldest;
+    if (segment->bytes & (segment->bytes - 1)) {
+        free_first(map, &old->oldest);
+        return;
+    }
+    old->oldest = segment->later;
+    segment->later = map->spare;
+    map->spare = segment;
+}
+
 void entry_map_sweep(EntryMap *map, int64_t now_ms) {
     EntryMap old = *map;
     *map = (EntryMap){old.budget,
                       old.slots,
                       old.slot_count,
+                      .spare = old.spare,
                       .swept_bytes = old.live_bytes,
                       .room_words = old.room_words,
                       .has_stamps = old.has_stamps};
@@ -319,11 +358,12 @@ void entry_map_sweep(EntryMap *map, int64_t now_ms) {
     for (const Entry *entry; (entry = entry_walk_next(&walk));) {
         // No value lies before its entry, so what the walk has passed can go.
         while (old.oldest != walk.segment)
-            free_oldest(&old);
+            retire_oldest(map, &old);
         if (is_wanted(entry) && !(entry->flags & ENTRY_LEAVING)) copy_entry(map, entry, now_ms);
     }
     while (old.oldest)
-        free_oldest(&old);
+        retire_oldest(map, &old);
     map->swept_bytes = map->log_bytes;
+    keep_spare(map, map->slots ? map->log_bytes : 0); // What it will use before the next sweep.
     if (map->slots || map->entry_count > 0) make_slots(map);
 }

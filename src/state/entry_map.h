@@ -33,6 +33,7 @@ typedef struct EntryMap {
     uint64_t *slots; // An entry's address, below 16 bits of its hash. 0 if empty.
     size_t slot_count, entry_count;
     struct Segment *oldest, *newest;
+    struct Segment *spare;         // From the last log. New pages would cost more than the sweep.
     size_t log_bytes, swept_bytes; // In use: now, and just after the last sweep.
     size_t live_count, live_bytes; // The entries that have a value; their keys and values.
     size_t removal_bytes;          // What the last sweep kept of entries that have none.
@@ -50,7 +51,8 @@ uint64_t entry_map_take(EntryMap *map, const Bytes *keys, size_t count, Entry **
 Entry *entry_map_find(const EntryMap *map, Bytes key); // Or NULL.
 void entry_map_resize(EntryMap *map, Entry *entry, size_t length);
 
-// Frees at least 10 bytes for each entry. No key can be found until the next sweep.
+// Frees at least 10 bytes for each entry. No key can be found until the next sweep, which then
+// keeps no memory to spare.
 void entry_map_drop_slots(EntryMap *map);
 bool entry_map_wants_sweep(const EntryMap *map);
 // Forgets the entries that are leaving, and empty ones whose removal no file has to learn of. If
