@@ -14,6 +14,7 @@ TIMED = f"{COLUMNS}, ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '{DELAY_
 TABLES = (
     source_table(TIMED, "json", name="a", path="a.jsonl")
     + source_table(TIMED, "json", name="b", path="b.jsonl")
+    + source_table(TIMED, "json", name="c", path="c.jsonl")
     + source_table(COLUMNS, name="r", path="r.jsonl")
     + source_table(f"{COLUMNS}, PRIMARY KEY (id) NOT ENFORCED", name="u", path="u.jsonl")
 )
@@ -35,6 +36,12 @@ def appends(rng, count):
         {"id": i, **values(rng), "ts": str(start + datetime.timedelta(seconds=second))}
         for i, second in enumerate(seconds)
     ]
+    return rows, rows
+
+
+def versions(rng, count):
+    """In order, since a deduplication gives no version that is older than the one it holds."""
+    rows = sorted(appends(rng, count)[0], key=lambda row: row["ts"])
     return rows, rows
 
 
@@ -73,7 +80,7 @@ def upserts(rng, count):
     return events, list(live.values())
 
 
-SOURCES = {"a": appends, "b": appends, "r": retractions, "u": upserts}
+SOURCES = {"a": appends, "b": appends, "c": versions, "r": retractions, "u": upserts}
 
 
 @dataclass(frozen=True)
@@ -129,7 +136,7 @@ IN_ORDER = "ORDER BY v DESC, s, k"
 
 
 def timed_relation(rng):
-    """A query that goes by the times of `a` and `b`."""
+    """A query that goes by the times of its rows."""
     table = rng.choice("ab")
     kind = rng.choice(["TUMBLE", "HOP", "CUMULATE", "SESSION"])
     one = windows(kind, table)
@@ -156,16 +163,16 @@ def timed_relation(rng):
             "AND x.window_start = y.window_start AND x.window_end = y.window_end",
             f"SELECT {PAIRED} FROM a AS x "
             + [
-                "LEFT JOIN latest_b FOR SYSTEM_TIME AS OF x.ts AS y ON x.k = y.k",
-                "ASOF LEFT JOIN b AS y ON x.k = y.k AND x.ts >= y.ts",
+                "LEFT JOIN latest FOR SYSTEM_TIME AS OF x.ts AS y ON x.k = y.k",
+                "ASOF LEFT JOIN c AS y ON x.k = y.k AND x.ts >= y.ts",
             ][side],
         ]
 
     return Query(*rng.choice(list(zip(spellings(0), spellings(1), strict=True))))
 
 
-VIEWS = """CREATE TEMPORARY VIEW latest_b AS SELECT k, v, s, ts FROM (
-  SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts DESC) AS n FROM b) WHERE n = 1;
+VIEWS = """CREATE TEMPORARY VIEW latest AS SELECT k, v, s, ts FROM (
+  SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts DESC) AS n FROM c) WHERE n = 1;
 """
 
 TOTAL = "SELECT CAST(COUNT(s) AS INT) AS k, SUM(v) AS v, MIN(s) AS s FROM {}"

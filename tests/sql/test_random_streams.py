@@ -28,7 +28,7 @@ def make_inputs(rng, database):
     events = {}
     for name, make in SOURCES.items():
         events[name], rows = make(rng, EVENTS)
-        columns = f"{COLUMNS}, ts TIMESTAMP" if name in "ab" else COLUMNS
+        columns = f"{COLUMNS}, ts TIMESTAMP" if name in "abc" else COLUMNS
         database.execute(f"CREATE TABLE {name} ({columns})")
         marks = ", ".join("?" * len(rows[0]))
         database.executemany(f"INSERT INTO {name} VALUES ({marks})", [[*r.values()] for r in rows])
