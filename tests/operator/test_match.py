@@ -195,3 +195,16 @@ MISTAKES = [
 @pytest.mark.parametrize(("parts", "phrase"), MISTAKES, ids=lambda value: json.dumps(value)[:40])
 def test_a_mistake_is_pointed_at(calve, parts, phrase):
     check_error(calve, marked(**parts), [phrase])
+
+
+def test_further_keys_order_many_rows_of_one_time(calve):
+    chance = random.Random(5)
+    rows = [
+        {"id": number, "k": number % 3, "v": chance.randrange(10**6), "ts": at(number // 9000 * 6)}
+        for number in range(45_000)
+    ]
+    job = Job(calve, TIMED, {"pairs": matching("(A B)", "A AS TRUE", order="ts, v DESC")})
+    job.feed(rows[:30_000], *LEAVE_OPEN, "--parallelism", 3)
+    job.feed(rows[30_000:], "--parallelism", 2)
+    ids = [row["id"] for row in sorted(rows, key=lambda row: (row["k"], row["ts"], -row["v"]))]
+    assert job.rows("pairs") == sorted((ids[i : i + 2] for i in range(0, len(ids), 2)), key=str)
