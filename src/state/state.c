@@ -15,10 +15,11 @@ static void place_shards(State *state) {
         ARENA_PUSH(arena, &parents, arena_printf(arena, "%s/calve-state", path));
     if (parents.count == 0) ARENA_PUSH(arena, &parents, arena_strdup(arena, options->folder));
 
-    for (size_t i = 0; i < parents.count; i++)
+    for (size_t i = 0; i < parents.count; i++) {
         state_folders_remove(parents.items[i], SHARD_FOLDER_PREFIX, 0);
-    for (size_t i = 0; i < (size_t)options->shard_count; i++)
-        state->shards[i].parent_folder = parents.items[i % parents.count];
+        for (size_t number = i; number < (size_t)options->shard_count; number += parents.count)
+            state->shards[number].parent_folder = parents.items[i];
+    }
 }
 
 State *state_create(const StateOptions *options) {

@@ -36,7 +36,8 @@ def watching(calve, ttl):
         CREATE TABLE t (n BIGINT) WITH ('connector' = 'filesystem', 'path' = 'in',
           'format' = 'json', 'source.monitor-interval' = '100 ms');
         CREATE TABLE sink (k STRING, n BIGINT) WITH ('connector' = 'blackhole');
-        INSERT INTO sink SELECT MD5(CAST(n AS STRING)), COUNT(*) FROM t GROUP BY MD5(CAST(n AS STRING));
+        INSERT INTO sink SELECT MD5(CAST(n AS STRING)), COUNT(*)
+        FROM t GROUP BY MD5(CAST(n AS STRING));
     """
 
 

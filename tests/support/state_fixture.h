@@ -22,7 +22,7 @@ typedef struct StateFixture {
 void state_fixture_init(StateFixture *fixture);
 void state_fixture_deinit(StateFixture *fixture); // Checks that no memory or file is left.
 
-StateShard *state_fixture_begin_turn(StateFixture *fixture, int shard);
+StateShard *state_fixture_begin_turn(StateFixture *fixture, int number);
 void state_fixture_end_turn(StateShard *shard);
 void state_fixture_maintain(StateFixture *fixture, int64_t elapsed_ms);
 
