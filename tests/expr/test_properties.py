@@ -202,6 +202,25 @@ def test_the_calendar(calve_with_faults):
     check(calve_with_faults, ["x TIMESTAMP(6)"], rows, oracles)
 
 
+def test_times_that_lie_close_together_are_each_formatted(calve):
+    """They cross the start of 1970, and an hour that London's clocks repeat."""
+    generator = random.Random(4)
+    rows = [
+        (start + generator.randrange(-2, 3) + step,)
+        for start in (-3600, 0, 1729990800)
+        for step in range(-70, 70)
+    ]
+    london = ZoneInfo("Europe/London")
+    patterns = {"yyyy-MM-dd": "%Y-%m-%d", "HH:mm": "%H:%M", "ss": "%S", "HH Z": "%H %z"}
+    oracles = {
+        f"DATE_FORMAT(TO_TIMESTAMP_LTZ(x, 0), '{pattern}')": lambda x, form=form: (
+            datetime.fromtimestamp(x, london).strftime(form)
+        )
+        for pattern, form in patterns.items()
+    }
+    check(calve, ["x BIGINT"], rows, oracles, london.key)
+
+
 def test_strings_and_digests(calve_with_faults):
     generator = random.Random(3)
     rows = [

@@ -141,6 +141,17 @@ static int64_t field_number(const PatternField *field, int64_t days, CivilDate d
     }
 }
 
+int64_t date_pattern_unit_us(const DatePattern *pattern) {
+    int64_t unit_us = MICROS_PER_DAY;
+    for (size_t i = 0; i < pattern->fields.count; i++) {
+        char letter = pattern->fields.items[i].letter;
+        if (!letter || strchr("[]yYQMwdDEu", letter)) continue;
+        if (strchr("SXxZ", letter)) return 0;
+        unit_us = MIN(unit_us, letter == 's' ? MICROS_PER_SECOND : MICROS_PER_MINUTE);
+    }
+    return unit_us;
+}
+
 void date_pattern_format(const DatePattern *pattern, int64_t wall_us, int64_t offset_us,
                          Buffer *out) {
     int64_t days = floor_divide(wall_us, MICROS_PER_DAY);

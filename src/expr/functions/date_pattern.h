@@ -25,6 +25,8 @@ extern const char *const month_names[12], *const weekday_names[7]; // From Janua
 
 bool pattern_field_is_number(const PatternField *field);
 
+// Wall times in one such unit have the same text. 0 if no two need have.
+int64_t date_pattern_unit_us(const DatePattern *pattern);
 void date_pattern_format(const DatePattern *pattern, int64_t wall_us, int64_t offset_us,
                          Buffer *out);
 

@@ -35,11 +35,32 @@ static void format_time(Call *call, uint32_t row, Buffer *out, int64_t time_us, 
     if (pattern) date_pattern_format(pattern, wall_us, wall_us - instant_us, out);
 }
 
+// Events come close together, so a row mostly has the text of the one before.
 static void format_kernel(Call *call) {
     bool is_instant = call->arguments[0].vector.type->kind == TYPE_TIMESTAMP_LTZ;
     Buffer *out = call_text(call);
-    FOR_EACH_ROW (call, row)
-        format_time(call, row, out, ARGUMENT(call, 0, int64_t, row), is_instant);
+    int64_t unit_us = -1, start_us = 0;
+    uint32_t model = ROW_NONE; // Has the text of the unit from `start_us`.
+    FOR_EACH_ROW (call, row) {
+        int64_t time_us = ARGUMENT(call, 0, int64_t, row);
+        int64_t wall_us = is_instant ? time_zone_to_wall(call->expr->zone, time_us) : time_us;
+        if (model != ROW_NONE && (uint64_t)wall_us - (uint64_t)start_us < (uint64_t)unit_us &&
+            bitmap_get(call->live, model)) {
+            size_t length = call->offsets[model + 1] - call->offsets[model];
+            char *room = buffer_reserve(out, length);
+            memcpy(room, out->data + call->offsets[model], length);
+            out->length += length;
+            continue;
+        }
+        format_time(call, row, out, time_us, is_instant);
+        if (unit_us < 0) {
+            const DatePattern *pattern = argument_pattern(call, 1, row, &date_pattern);
+            unit_us = pattern && !call->arguments[1].mask ? date_pattern_unit_us(pattern) : 0;
+        }
+        if (unit_us == 0) continue;
+        model = row;
+        start_us = (int64_t)((uint64_t)wall_us - (uint64_t)floor_modulo(wall_us, unit_us));
+    }
 }
 
 static const Expr *resolve_format(Draft *draft) {
