@@ -27,11 +27,11 @@ class FedJob:
         tables, inserts = ("".join(parts) for parts in zip(*printed, strict=True))
         self.script = f"{prelude}{tables}EXECUTE STATEMENT SET BEGIN\n{inserts}END;"
 
-    def feed(self, records, *arguments, ends=False, code=0):
+    def feed(self, records, *arguments, ends=False, **options):
         with (self.calve.folder / "t.jsonl").open("a") as out:
             out.writelines(json.dumps(record) + "\n" for record in records)
         arguments += () if ends else LEAVE_OPEN
-        result = self.calve.run_sql(self.script, *arguments, code=code)
+        result = self.calve.run_sql(self.script, *arguments, **options)
         self.changes.add(result.stdout)
         return result
 

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 import statistics
 import time
 from fractions import Fraction
@@ -140,6 +141,13 @@ def test_nested_values_and_both_zeros(calve):
     assert job.rows() == [["0.0", [2, 1], ["b"], 2, {"a": 3}]]
 
 
+def test_the_zeros_are_told_apart_when_the_best_value_leaves(calve):
+    query = "SELECT CAST(MIN(x) AS STRING), CAST(MAX(x) AS STRING) FROM t"
+    job = FedJob(calve, CHANGES, (query, 2))
+    job.feed([*(insert(x=x) for x in (0.0, -0.0, 1, -1)), delete(x=1), delete(x=-1)])
+    assert job.rows() == [["-0.0", "0.0"]]
+
+
 def test_only_a_result_that_changed_is_sent(calve):
     job = FedJob(calve, CHANGES, ("SELECT k, MAX(n) FROM t GROUP BY k", 2))
     assert job.feed([insert(n=5), insert(n=3)]).stdout == "q0> +I[[1,5]]\n"
@@ -147,6 +155,17 @@ def test_only_a_result_that_changed_is_sent(calve):
     assert job.feed([delete(n=5)]).stdout == "q0> -U[[1,5]]\nq0> +U[[1,4]]\n"
     assert job.feed([delete(n=4), delete(n=9), delete(k=3)]).stdout == "q0> -D[[1,4]]\n"
     assert job.feed([insert(n=1)]).stdout == "q0> +I[[1,1]]\n"
+
+
+def test_groups_that_empty_leave_no_state(calve):
+    calls = "MIN(s), SUM(x), COUNT(DISTINCT n), COUNT(DISTINCT n) FILTER (WHERE x > 0), LISTAGG(s)"
+    job = FedJob(calve, CHANGES, (f"SELECT k, {calls} FROM t GROUP BY k", 6))
+    rng = random.Random(4)
+    rows = [random_row(rng) for _ in range(3000)]
+    changes = [insert(**values) for values in rows] + [delete(**values) for values in rows]
+    log = job.feed(changes, env={"CALVE_LOG": "debug"}).stderr
+    assert job.rows() == []
+    assert int(re.findall(r"holds (\d+) bytes of state", log)[-1]) < 1000
 
 
 def test_a_sum_that_overflows_stops_the_job(calve):

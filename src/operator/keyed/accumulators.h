@@ -18,6 +18,7 @@ typedef struct AccumulatorOptions {
     bool merges;
     // Each entry starts with this many bytes of the owner's, a multiple of 8. They start as zeros.
     size_t head_bytes;
+    bool leaves_in_order; // A retraction is always of its group's earliest row.
 } AccumulatorOptions;
 
 typedef struct StoredGroup {

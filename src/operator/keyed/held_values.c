@@ -1,8 +1,9 @@
 // held_values.c: the values that a call keeps in an ordered set for each group. A place is a row's
 // number in its shard, in 8 bytes that sort. The items are:
 //
-//   HOLDS_BY_VALUE  The sort key, with the best first; the value's code; and unless the type has a
-//                   fixed width, the length of that code in 4 bytes.
+//   HOLDS_BY_VALUE  The sort key, with the best first; for floating point a byte that tells the
+//                   zeros apart; the value's code; and unless the type has a fixed width, the
+//                   length of that code in 4 bytes.
 //   HOLDS_IN_ORDER  Two for each row: BY_PLACE, the place and the code; and BY_CODE, the code and
 //                   the place. For LAST_VALUE the first has its place inverted.
 //   HOLDS_DISTINCT  The codes of the arguments. If the call follows order, BY_CODE comes before
@@ -54,14 +55,19 @@ static void put_sort_keys_before(Bytes *codes, const Vector *values, bool descen
     size_t trailer = layout_width(type_layout(values->type)) ? 0 : sizeof(uint32_t), bytes = 0;
     size_t *lengths = ARENA_ARRAY(arena, size_t, values->count);
     char **cursors = arena_allocate(arena, values->count * sizeof(char *));
+    bool is_real = values->type->kind == TYPE_FLOAT || values->type->kind == TYPE_DOUBLE;
     sort_key_measure(values, lengths);
     for (uint32_t row = 0; row < values->count; row++)
-        bytes += lengths[row] + codes[row].length + trailer;
+        bytes += lengths[row] + is_real + codes[row].length + trailer;
 
     char *next = arena_allocate(arena, bytes);
     for (uint32_t row = 0; row < values->count; row++) {
         cursors[row] = next;
-        next = mempcpy(next + lengths[row], codes[row].data, codes[row].length);
+        next += lengths[row];
+        if (is_real)
+            *next++ =
+                (char)((codes[row].data[codes[row].length - 1] & 0x80) ? descending : !descending);
+        next = mempcpy(next, codes[row].data, codes[row].length);
         if (trailer) next = mempcpy(next, &(uint32_t){(uint32_t)codes[row].length}, trailer);
         codes[row] = (Bytes){cursors[row], (size_t)(next - cursors[row])};
     }
@@ -116,9 +122,38 @@ static bool find_earliest(HeldValues *held, Ordered *set, Bytes code, uint64_t *
     return found;
 }
 
+// Where rows leave in order, a value can never again be the best once a better one has come after
+// it. So few are held, and one that leaves is either the best or already gone.
+static bool holds_few(const HeldValues *held) {
+    return held->call->holding == HOLDS_BY_VALUE && held->accumulators->options.leaves_in_order;
+}
+
+static void drop_worse(Ordered *set, Bytes item) {
+    for (bool found = true; found;) {
+        OrderedCursor cursor;
+        ordered_cursor_init(&cursor, set, item);
+        found = ordered_cursor_next(&cursor) &&
+                (!bytes_equal(cursor.item, item) || ordered_cursor_next(&cursor));
+        Bytes worse = cursor.item;
+        if (found) worse.data = arena_copy(set->arena, worse.data, worse.length);
+        ordered_cursor_deinit(&cursor);
+        while (found && ordered_remove(set, worse) > 1) {
+        }
+    }
+}
+
+static bool is_best(Ordered *set, Bytes item) {
+    OrderedCursor cursor;
+    ordered_cursor_init(&cursor, set, (Bytes){0});
+    bool is_first = ordered_cursor_next(&cursor) && bytes_equal(cursor.item, item);
+    ordered_cursor_deinit(&cursor);
+    return is_first;
+}
+
 uint64_t held_values_add(HeldValues *held, uint32_t group, uint32_t row, uint64_t place) {
     Ordered *set = &held->sets[group];
     Bytes item = held->items[row];
+    if (holds_few(held)) drop_worse(set, item);
     if (!follows_order(held->call)) return ordered_add(set, item, 1);
     if (!held->accumulators->options.retracts && find_earliest(held, set, item, &place)) return 0;
     ordered_add(set, placed_item(held, BY_CODE, item, place), 1);
@@ -130,6 +165,7 @@ uint64_t held_values_add(HeldValues *held, uint32_t group, uint32_t row, uint64_
 uint64_t held_values_remove(HeldValues *held, uint32_t group, uint32_t row) {
     Ordered *set = &held->sets[group];
     Bytes item = held->items[row];
+    if (holds_few(held) && !is_best(set, item)) return UINT64_MAX;
     if (!follows_order(held->call)) return ordered_remove(set, item);
     uint64_t place;
     if (!find_earliest(held, set, item, &place)) return 0;
@@ -178,14 +214,11 @@ static void fold_value(Fold *fold, const char *code, uint64_t place) {
     if (++fold->count == FOLD_ROWS) fold_flush(fold);
 }
 
-// The two zeros have one sort key, so the accumulator chooses between them.
 static void fold_best(Fold *fold, OrderedCursor *cursor) {
-    Layout layout = type_layout(fold->held->call->call->aggregate->argument);
-    int wanted = layout == LAYOUT_FLOAT || layout == LAYOUT_DOUBLE ? 2 : 1;
-    for (size_t width = layout_width(layout); wanted-- > 0 && ordered_cursor_next(cursor);) {
-        const char *end = cursor->item.data + cursor->item.length - (width ? 0 : sizeof(uint32_t));
-        fold_value(fold, end - (width ? 1 + width : load_u32(end)), 0);
-    }
+    if (!ordered_cursor_next(cursor)) return;
+    size_t width = layout_width(type_layout(fold->held->call->call->aggregate->argument));
+    const char *end = cursor->item.data + cursor->item.length - (width ? 0 : sizeof(uint32_t));
+    fold_value(fold, end - (width ? 1 + width : load_u32(end)), 0);
 }
 
 static void fold_in_order(Fold *fold, OrderedCursor *cursor) {

@@ -17,9 +17,12 @@ static void over_open(Keyed *keyed) {
     over->held_heads = keyed_table(keyed, TABLE_HELD, 0);
     over->held_pages = keyed_table(keyed, TABLE_HELD_PAGES, 0);
     over->closed = keyed_table(keyed, TABLE_CLOSED, 0);
-    AccumulatorOptions options = {&plan->calls, over->partitions,
+    AccumulatorOptions options = {&plan->calls,
+                                  over->partitions,
                                   keyed_table(keyed, TABLE_VALUES, longer_ms),
-                                  plan->frame != OVER_UNBOUNDED, .head_bytes = over->head_bytes};
+                                  plan->frame != OVER_UNBOUNDED,
+                                  .head_bytes = over->head_bytes,
+                                  .leaves_in_order = true};
     over->accumulators = accumulators_create(keyed, &options);
     over->slice_arena.budget = over->step_arena.budget = keyed->budget;
     over->result_format = row_format(keyed->node->schema, &over->arena);

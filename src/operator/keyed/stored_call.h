@@ -87,7 +87,8 @@ typedef struct HeldValues {
 // `batch` may be NULL.
 HeldValues held_values_load(Accumulators *accumulators, const StoredCall *call,
                             const StoredGroup *groups, uint32_t count, const Batch *batch);
-// These return how many copies the set had before. Rows with places are never copies.
+// These return how many copies the set had before, or UINT64_MAX for a value that it had no need to
+// hold. Rows with places are never copies.
 uint64_t held_values_add(HeldValues *held, uint32_t group, uint32_t row, uint64_t place);
 uint64_t held_values_remove(HeldValues *held, uint32_t group, uint32_t row);
 // Makes the state of the union of some groups. More than one needs HOLDS_DISTINCT.
