@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "connector/iceberg_sink.h"
+#include "runtime/saved/files.h"
 #include "session/job_report.h"
 #include "session/lookups.h"
 #include "session/savepoints.h"
@@ -111,6 +112,11 @@ static bool has_room_for_bar(const PlannedJob *job, FILE *results) {
     return true;
 }
 
+static bool is_nameless(const Session *session, const PlannedJob *job) {
+    return session->options.anew &&
+           session_job_name(session, &job->settings) == session->script_name;
+}
+
 static bool launch_init(Launch *launch, Session *session, const PlannedJob *job,
                         JobControl *control, bool fresh, Error *err) {
     const Settings *settings = &job->settings;
@@ -119,8 +125,7 @@ static bool launch_init(Launch *launch, Session *session, const PlannedJob *job,
         .name = session_job_name(session, settings),
         .mode = job->mode,
         .attempt = job->attempt,
-        .transient = session->options.anew && job->mode != JOB_STREAMING &&
-                     session_job_name(session, settings) == session->script_name,
+        .transient = job->mode != JOB_STREAMING && is_nameless(session, job),
         .fresh = fresh,
         .after_rollback = settings->after_rollback,
         .checkpoint_root = session_job_folder(session, settings),
@@ -222,6 +227,9 @@ bool launch_job(Session *session, const PlannedJob *job, Error *err) {
         wait_to_restart(session, delay_ms, err))
         ok = launch_once(session, job, control, false, &restartable, err);
     restart_history_deinit(&history);
+    // Only an endless job shows the name that was made up for it, and so can be run again.
+    if (control && !job->endless && is_nameless(session, job))
+        saved_files_discard_all(session_job_folder(session, &job->settings));
     control_destroy(control);
     settings_apply_to_storage(&session->settings);
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.harness import pipeline
 from tests.runtime import stateful
-from tests.runtime.stateful import KILLED
+from tests.runtime.stateful import KILLED, PAIRS, TOTALS
 from tests.runtime.test_exactly_once import SOURCES, Feeder
 
 MERGE = """
@@ -97,6 +97,37 @@ def test_a_damaged_spool_sends_a_merge_back_to_the_checkpoint_before(faulty_job)
     assert_merged_once(job)
 
 
+def test_a_merge_that_keeps_failing_piles_nothing_up_and_is_mended_by_an_edit(job):
+    job.sql = MERGE
+    job.advance()
+    job.add_input()
+    for _ in range(4):
+        assert "zero" in job.refusal(sql=MERGE.replace("t.n + 1", "t.n / (s.id - s.id)"))
+    assert len(job.checkpoints()) == 3
+    job.run()
+    assert_merged_once(job)
+    job.assert_tidy()
+
+
+def test_a_folder_beside_a_table_gets_each_row_once(faulty_job):
+    job, out = faulty_job, faulty_job.calve.folder / "out"
+    job.sql = (
+        "CREATE TABLE folder (id BIGINT) WITH ('connector' = 'filesystem', 'path' = 'out', "
+        "'format' = 'csv');" + stateful.script(TOTALS, PAIRS.replace("db.pairs", "folder"))
+    )
+    job.advance()
+    job.crash("epoch.sink_committed:2")
+    job.advance()
+    job.crash("checkpoint.published:1")
+    shutil.rmtree(out / "_staging")
+    assert "going back to checkpoint" in job.run().stderr
+
+    numbers = stateful.readable(job.count)
+    lines = "".join(path.read_text() for path in out.glob("part*")).split()
+    assert sorted(map(int, lines)) == stateful.pairs(numbers)
+    assert job.rows("db.totals") == stateful.totals(numbers)
+
+
 @pytest.mark.parametrize(
     "point", ["saved.stored:1", "checkpoint.published:1", "epoch.sink_committed:2"]
 )
@@ -125,7 +156,9 @@ def test_files_lost_between_two_commits_stop_the_job_until_the_first_is_undone(f
     head = job.heads()["db.totals"]
     job.crash("epoch.sink_committed:2")
     job.remove_uncommitted_files("db.pairs")
-    assert "db.pairs" in job.refusal()
+    said = job.refusal()
+    assert "db.pairs" in said
+    assert "Roll those back" in said
 
     iceberg.table("db.totals").manage_snapshots().rollback_to_snapshot(head).commit()
     job.run("-D", "recovery.after-rollback=replay")

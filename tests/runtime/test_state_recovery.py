@@ -169,6 +169,13 @@ def test_inserts_that_part_or_join_with_fresh_carry_on_afterwards(job):
         assert job.ids("db.pairs").count(job.count - 1) == 1
 
 
+def test_a_statement_that_nobody_can_run_again_leaves_no_state(job):
+    job.add_input()
+    result = job.calve.run("sql", "-D", "execution.runtime-mode=streaming", "-e", COUNTING)
+    assert result.stdout.endswith("[50]\n")
+    assert not list(job.calve.warehouse.rglob("state-*/**/*0*"))
+
+
 def test_edits_that_keep_the_layout_carry_on(job):
     ttl = "SET 'table.exec.state.ttl' = '1 d';"
     job.sql = ttl + job.sql

@@ -105,6 +105,15 @@ void saved_files_discard(const char *folder, int64_t epoch, json_t *files) {
     arena_deinit(&arena);
 }
 
+static bool discard_file(const StoredFile *file, void *context, Error *err) {
+    storage_discard(file->url);
+    return true;
+}
+
+void saved_files_discard_all(const char *folder) {
+    storage_walk(folder, discard_file, NULL, &(Error){0});
+}
+
 static bool check_name(const char *folder, const char *name, Error *err) {
     return !strchr(name, '/') ||
            error_set(err, ERR_INPUT, "a checkpoint in \"%s\" names a file outside it", folder);

@@ -18,8 +18,9 @@ const char *saved_file_new_url(const char *folder, int64_t epoch, Arena *arena);
 
 // Copies or hard-links a local file, and returns its entry. It is durable once `written` is synced.
 json_t *saved_file_store(const char *path, const char *url, FolderSet *written, Error *err);
-// Removes the files of `files` that are new in the checkpoint `epoch`, which was never published.
+// Removes the files of `files` that are new in the checkpoint `epoch`, which nothing will use.
 void saved_files_discard(const char *folder, int64_t epoch, json_t *files);
+void saved_files_discard_all(const char *folder); // Every file, at any depth.
 
 // These two read every byte. A file that is missing or damaged is ERR_INPUT, and is named.
 // The first hands the files to the shards of an empty state.

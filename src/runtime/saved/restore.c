@@ -34,10 +34,6 @@ static bool for_each_target(const Restore *restore, TargetStep step, Error *err)
     return true;
 }
 
-bool target_has_say(const Target *target) {
-    return target_is_transactional(target) && (target->sink->identity || target->marker.epoch > 0);
-}
-
 static bool same_text(const char *a, const char *b) {
     return a == b || (a && b && strcmp(a, b) == 0);
 }
@@ -60,7 +56,7 @@ static bool agrees(const Target *target, TargetRecord record) {
 
 static bool check_with_checkpoint(const Restore *restore, Target *target, TargetRecord record,
                                   Error *err) {
-    if (!target_has_state(restore->flow, target) || !target_has_say(target) ||
+    if (!target_has_state(restore->flow, target) || !target_is_transactional(target) ||
         is_unfinished(restore, target, record) || agrees(target, record))
         return true;
 
@@ -87,7 +83,7 @@ static bool check_job_name(const Target *target, TargetRecord record, Error *err
 static bool check_with_savepoint(const Restore *restore, Target *target, TargetRecord record,
                                  Error *err) {
     if (!target->spec) return true;
-    if (!target_has_say(target)) {
+    if (!target_is_transactional(target)) {
         log_note("%s keeps no marker, and gets again what it has got since the savepoint",
                  target->name);
         return true;

@@ -15,6 +15,3 @@ bool restore_checkpoint(Keeper *keeper, const Checkpoint *checkpoint, bool is_ne
 // one.
 bool restore_savepoint(Keeper *keeper, const char *folder, const Checkpoint *checkpoint,
                        Error *err);
-
-// Whether the target's marker can be trusted to tell which rows it has.
-bool target_has_say(const Target *target);

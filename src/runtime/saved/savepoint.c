@@ -53,11 +53,6 @@ static bool copy_statement(const char *from, const char *to, const atomic_bool *
     return ok;
 }
 
-static bool remove_file(const StoredFile *file, void *context, Error *err) {
-    storage_discard(file->url);
-    return true;
-}
-
 static bool copy_job(const char *checkpoint_root, const char *url, const atomic_bool *stop,
                      Arena *arena, size_t *count, Error *err) {
     const char *parent = arena_printf(arena, "%s/checkpoints", checkpoint_root);
@@ -86,7 +81,7 @@ bool savepoint_write(const NameList *checkpoint_roots, const char *url, const at
     const char *record = arena_printf(&arena, "{\"version\":%d,\"id\":\"%s\"}\n", SAVEPOINT_VERSION,
                                       uuid_generate().text);
     ok = ok && storage_publish(arena_printf(&arena, "%s/" RECORD_NAME, url), bytes_of(record), err);
-    if (!ok) storage_walk(url, remove_file, NULL, &(Error){0});
+    if (!ok) saved_files_discard_all(url);
     arena_deinit(&arena);
     return ok;
 }

@@ -173,6 +173,20 @@ static bool try_checkpoint(const Recovery *recovery, size_t index, bool *restore
     return ok;
 }
 
+// A job that fails at each commit would else pile them up. The newest stays: a copy that is only
+// paused may yet commit it.
+static void remove_abandoned(const Recovery *recovery, size_t restored) {
+    const char *folder = recovery->keeper->folder;
+    for (size_t i = restored + 1; i + 1 < recovery->epochs.count; i++) {
+        Checkpoint checkpoint = {0};
+        int64_t epoch = recovery->epochs.items[i];
+        bool loaded = checkpoint_load(folder, epoch, &checkpoint, &(Error){0});
+        checkpoint_remove(folder, epoch);
+        if (loaded) saved_files_discard(folder, epoch, json_object_get(checkpoint.state, "files"));
+        checkpoint_deinit(&checkpoint);
+    }
+}
+
 // Unless it has `restored` one, `cause` tells what was wrong with the newest, if there is any.
 static bool restore_own(const Recovery *recovery, bool *restored, Error *cause, Error *err) {
     for (size_t i = recovery->epochs.count; !*restored && i-- > 0;) {
@@ -180,6 +194,7 @@ static bool restore_own(const Recovery *recovery, bool *restored, Error *cause, 
         if (*restored && cause->kind != ERR_NONE)
             log_warning("%s; going back to checkpoint %" PRId64, cause->message,
                         recovery->epochs.items[i]);
+        if (*restored) remove_abandoned(recovery, i);
         if (!*restored && cause->kind == ERR_NONE) *cause = *err;
     }
     return true;
@@ -189,12 +204,12 @@ static bool restore_own(const Recovery *recovery, bool *restored, Error *cause, 
 // that keeps no marker may get some twice, but is not made to start over without a word.
 static bool may_start_over(const Recovery *recovery, bool *may, Error *err) {
     const Graph *graph = recovery->flow->graph;
-    bool all_have_say = true, any_committed = false;
+    bool all_have_markers = true, any_committed = false;
     for (size_t i = 0; i < graph->targets.count; i++)
-        all_have_say &= !target_has_state(recovery->flow, &graph->targets.items[i]) ||
-                        target_has_say(&graph->targets.items[i]);
-    bool ok =
-        all_have_say || saved_files_any_committed(recovery->keeper->folder, &any_committed, err);
+        all_have_markers &= !target_has_state(recovery->flow, &graph->targets.items[i]) ||
+                            target_is_transactional(&graph->targets.items[i]);
+    bool ok = all_have_markers ||
+              saved_files_any_committed(recovery->keeper->folder, &any_committed, err);
     *may = !recovery->is_stamped && !any_committed;
     return ok;
 }
@@ -208,6 +223,11 @@ static bool refuse(const Recovery *recovery, const Error *cause, Error *err) {
                      recovery->keeper->folder);
     }
     error_context(err, "restoring the job's state");
+    if (recovery->epochs.count > 1)
+        return error_hint(err,
+                          "Some tables may have the rows of a checkpoint that cannot be finished. "
+                          "Roll those back by one commit, and run the job with SET "
+                          "'recovery.after-rollback' = 'replay'.");
     return error_hint(err,
                       "Bring back what is missing, or name the right "
                       "'execution.checkpointing.dir'. Or start from a savepoint, with "

@@ -160,3 +160,10 @@ bool commit_log_add(CommitLog *log, const SinkCommit *commit, Error *err) {
     arena_deinit(&arena);
     return ok;
 }
+
+bool commit_log_check(const CommitLog *log, const json_t *pending, Error *err) {
+    Arena arena = {0};
+    bool ok = check_staged(log, pending, &arena, err);
+    arena_deinit(&arena);
+    return ok;
+}

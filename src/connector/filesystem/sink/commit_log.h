@@ -20,3 +20,4 @@ bool commit_log_open(CommitLog *log, const FileSinkOptions *options, bool is_tra
 void commit_log_deinit(CommitLog *log); // Accepts a zeroed one.
 
 bool commit_log_add(CommitLog *log, const SinkCommit *commit, Error *err); // As SinkType.commit.
+bool commit_log_check(const CommitLog *log, const json_t *pending, Error *err); // SinkType.check.

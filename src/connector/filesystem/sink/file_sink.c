@@ -60,6 +60,10 @@ static bool file_sink_commit(Sink *sink, const SinkCommit *commit, Error *err) {
     return commit_log_add(&((FileSink *)sink)->log, commit, err);
 }
 
+static bool file_sink_check(Sink *sink, const json_t *pending, Error *err) {
+    return commit_log_check(&((FileSink *)sink)->log, pending, err);
+}
+
 static void file_sink_destroy(Sink *sink) {
     FileSink *files = (FileSink *)sink;
     parts_destroy(files->parts);
@@ -69,8 +73,9 @@ static void file_sink_destroy(Sink *sink) {
 }
 
 Sink *file_sink_create(const ConnectorRequest *request, Error *err) {
-    static const SinkType type = {file_sink_open,   file_sink_write,   file_sink_prepare,
-                                  file_sink_commit, file_sink_discard, file_sink_destroy};
+    static const SinkType type = {file_sink_open,          file_sink_write,   file_sink_prepare,
+                                  file_sink_commit,        file_sink_discard, file_sink_destroy,
+                                  .check = file_sink_check};
     FileSinkOptions options;
     if (!file_sink_options_read(request, &options, err)) return NULL;
     FileSink *files = NEW(FileSink);
