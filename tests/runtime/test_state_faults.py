@@ -6,6 +6,7 @@ import re
 import shutil
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -14,8 +15,8 @@ from tests.runtime import stateful
 from tests.runtime.stateful import KILLED, PAIRS, TOTALS
 from tests.runtime.test_exactly_once import SOURCES, Feeder
 
-MERGE = """
-    CREATE TABLE source (id BIGINT) WITH ('connector' = 'filesystem', 'path' = 'in', 'format' = 'json');
+MERGE = f"""
+    CREATE TABLE source (id BIGINT) WITH ({pipeline.FILES}, 'format' = 'json');
     CREATE TABLE db.totals (k BIGINT, n BIGINT, total BIGINT);
     MERGE INTO db.totals t
     USING (SELECT b.id, MOD(b.id, 7) AS k FROM source a JOIN source b ON a.id + 30 = b.id) s
@@ -91,7 +92,7 @@ def test_a_damaged_spool_sends_a_merge_back_to_the_checkpoint_before(faulty_job)
     job.advance()
     job.crash("checkpoint.published:1")
     (sink,) = json.loads(job.checkpoints()[-1].read_text().split("\n", 1)[1])["sinks"]
-    with open(sink["pending"]["spool"]["url"], "r+b") as spool:
+    with Path(sink["pending"]["spool"]["url"]).open("r+b") as spool:
         spool.write(b"?")
     assert "are damaged; going back to checkpoint" in job.run().stderr
     assert_merged_once(job)

@@ -214,9 +214,10 @@ def test_other_edits_are_refused(job):
 
 
 def two_sources(statements):
+    files = "'connector' = 'filesystem', 'format' = 'json'"
     return f"""
-        CREATE TABLE l (id BIGINT) WITH ('connector' = 'filesystem', 'path' = 'l', 'format' = 'json');
-        CREATE TABLE r (id BIGINT) WITH ('connector' = 'filesystem', 'path' = 'r', 'format' = 'json');
+        CREATE TABLE l (id BIGINT) WITH ({files}, 'path' = 'l');
+        CREATE TABLE r (id BIGINT) WITH ({files}, 'path' = 'r');
         CREATE TABLE db.pairs (id BIGINT);
         {statements}
     """
@@ -259,7 +260,8 @@ def test_time_is_restored_so_a_row_is_late_as_it_would_have_been(job):
             CREATE TABLE {name} (ms BIGINT, ts AS TO_TIMESTAMP_LTZ(ms, 3), WATERMARK FOR ts AS ts)
               WITH ({pipeline.FILES}, 'format' = 'json');
             CREATE TABLE db.pairs (id BIGINT);
-            INSERT INTO db.pairs SELECT SUM(ms) FROM {name} GROUP BY TUMBLE(ts, INTERVAL '1' SECOND);
+            INSERT INTO db.pairs
+              SELECT SUM(ms) FROM {name} GROUP BY TUMBLE(ts, INTERVAL '1' SECOND);
         """
 
     for turn, times in enumerate([(100, 1200), (300, 1400), (2500,)]):
