@@ -4,8 +4,8 @@
 
 static void filter_open(Operator *op) {
     op->evaluator = evaluator_create(&op->plan->predicate, 1);
-    expr_mark_columns(op->plan->predicate, op->reads);
-    operator_inherit_reads(op);
+    operator_mark_field_reads(op, op->plan->predicate);
+    operator_inherit_field_reads(op);
 }
 
 // The predicate of such a filter is never NULL, and cannot fail.

@@ -27,6 +27,9 @@ void operator_deinit(Operator *op) {
     if (op->type && op->type->close) op->type->close(op);
     evaluator_destroy(op->evaluator);
     free(op->reads);
+    for (size_t i = 0; op->reads_fields && i < plan_width(op->plan->inputs[0]); i++)
+        free(op->reads_fields[i]);
+    free(op->reads_fields);
 }
 
 void operator_advance(Operator *op, int64_t watermark_us) {
@@ -40,12 +43,68 @@ void operator_inherit_reads(Operator *op) {
         op->reads[i] |= operator_passes_on(op, i);
 }
 
+static const bool *fields_read(const Operator *op, size_t column) {
+    return op->reads_fields ? op->reads_fields[column] : NULL;
+}
+
+static void mark_column(Operator *op, size_t column) {
+    op->reads[column] = true;
+    if (!op->reads_fields) return;
+    free(op->reads_fields[column]);
+    op->reads_fields[column] = NULL;
+}
+
+static void mark_field(Operator *op, size_t column, size_t field) {
+    const Type *input = op->plan->inputs[0]->schema;
+    if (!op->reads_fields) op->reads_fields = NEW_ARRAY(bool *, input->field_count);
+    if (!op->reads[column])
+        op->reads_fields[column] = NEW_ARRAY(bool, input->fields[column].type->field_count);
+    op->reads[column] = true;
+    if (op->reads_fields[column]) op->reads_fields[column][field] = true;
+}
+
+void operator_mark_field_reads(Operator *op, const Expr *expr) {
+    if (expr->kind == EXPR_COLUMN) {
+        mark_column(op, expr->index);
+    } else if (expr->kind == EXPR_FIELD && expr->arguments[0]->kind == EXPR_COLUMN) {
+        mark_field(op, expr->arguments[0]->index, expr->index);
+    } else {
+        for (size_t i = 0; i < expr->argument_count; i++)
+            operator_mark_field_reads(op, expr->arguments[i]);
+    }
+}
+
+void operator_inherit_field_reads(Operator *op) {
+    const Type *input = op->plan->inputs[0]->schema;
+    for (size_t i = 0; i < input->field_count; i++) {
+        const bool *fields = fields_read(op->consumer, i);
+        if (!fields && operator_passes_on(op, i)) mark_column(op, i);
+        for (size_t field = 0; fields && field < input->fields[i].type->field_count; field++)
+            if (fields[field]) mark_field(op, i, field);
+    }
+}
+
+static Vector gather_fields(const Vector *row, const bool *wanted, const uint32_t *rows,
+                            uint32_t count, Arena *arena) {
+    Vector out =
+        vector_gather(&(Vector){&(Type){TYPE_ROW}, row->count, row->validity}, rows, count, arena);
+    Vector *children = ARENA_ARRAY(arena, Vector, row->type->field_count);
+    for (size_t i = 0; i < row->type->field_count; i++)
+        children[i] = wanted[i] ? vector_gather(&row->children[i], rows, count, arena)
+                                : vector_nulls(row->children[i].type, count, arena);
+    return (Vector){row->type, count, out.validity, .children = children};
+}
+
 void operator_gather(const Operator *op, const Batch *input, const uint32_t *rows, uint32_t count,
                      Vector *out) {
     Arena *arena = op->context->arena;
-    for (size_t i = 0; i < input->schema->field_count; i++)
-        out[i] = operator_passes_on(op, i) ? vector_gather(&input->columns[i], rows, count, arena)
-                                           : vector_nulls(input->columns[i].type, count, arena);
+    for (size_t i = 0; i < input->schema->field_count; i++) {
+        const Vector *column = &input->columns[i];
+        const bool *fields = fields_read(op->consumer, i);
+        out[i] = fields                      ? gather_fields(column, fields, rows, count, arena)
+                 : operator_passes_on(op, i) ? vector_gather(column, rows, count, arena)
+                                             : vector_nulls(column->type, count, arena);
+    }
 }
 
 uint32_t *operator_gather_origins(const Operator *op, const Batch *input, const uint32_t *rows,

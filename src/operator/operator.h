@@ -42,7 +42,9 @@ typedef struct Operator {
     Evaluator *evaluator; // Over the node's expressions, if it has any.
     int64_t watermark_us; // INT64_MIN until there is one.
     uint64_t rows_given;
-    bool *reads;          // For each column pushed to it: is it used, here or further on?
+    bool *reads; // For each column pushed to it: is it used, here or further on?
+    // If not NULL: for each of those that is a ROW, the same of its fields, or NULL for all.
+    bool **reads_fields;
     bool takes_kept_rows; // It honours Batch.kept, which saves a filter before it a copy.
     void *own;            // Whatever else its type keeps.
 } Operator;
@@ -63,8 +65,11 @@ void operator_advance(Operator *op, int64_t watermark_us); // Ignores one that i
 
 // Marks as read those of the input's columns that are passed on, in place, and used further on.
 void operator_inherit_reads(Operator *op);
-// The listed rows of the input's columns, into `out`. Columns that nothing further on uses are
-// NULL.
+// These two also tell which fields of a ROW are read, so an operator uses them for all or for none.
+void operator_inherit_field_reads(Operator *op);
+void operator_mark_field_reads(Operator *op, const Expr *expr);
+// The listed rows of the input's columns, into `out`. Columns and fields that nothing further on
+// uses are NULL.
 void operator_gather(const Operator *op, const Batch *input, const uint32_t *rows, uint32_t count,
                      Vector *out);
 uint32_t *operator_gather_origins(const Operator *op, const Batch *input, const uint32_t *rows,

@@ -6,7 +6,7 @@ static void project_open(Operator *op) {
     op->takes_kept_rows = op->consumer->takes_kept_rows;
     for (size_t i = 0; i < op->plan->schema->field_count; i++) {
         const Expr *expr = op->plan->expressions[i];
-        expr_mark_columns(expr, op->reads);
+        operator_mark_field_reads(op, expr);
         // Nothing may be computed for a row that a filter has dropped.
         op->takes_kept_rows &= expr->kind == EXPR_COLUMN;
     }
