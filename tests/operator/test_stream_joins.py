@@ -422,6 +422,39 @@ def test_an_outer_join_whose_nulls_are_dropped_is_an_inner_one(calve):
     )
 
 
+@pytest.mark.parametrize(
+    ("join", "key", "is_known"),
+    [
+        ("LEFT JOIN b ON a.k = b.id", "x", True),
+        ("JOIN b ON a.k = b.k", "x, y", True),
+        ("JOIN b ON a.k = b.k", "x", False),
+        ("LEFT JOIN b ON a.id = b.k", "y", False),
+        ("FULL JOIN b ON a.k = b.k", "x, y", False),
+    ],
+)
+def test_keys_of_the_result(calve, join, key, is_known):
+    script = f"""{table("a", KEY, "debezium-json")}{table("b", KEY, "debezium-json")}
+        CREATE TABLE db.t (x INT, y INT, v INT, PRIMARY KEY ({key}) NOT ENFORCED);
+        EXPLAIN INSERT INTO db.t SELECT a.id, b.id, a.v + b.v FROM a {join};"""
+    assert ("Materialize" not in calve.run_sql(script).stdout) == is_known
+
+
+def test_nan_and_zero_keys_and_nested_rows(calve):
+    real = ", x AS CAST(pad AS DOUBLE), n AS ARRAY[ROW(v, pad)]"
+    select = "SELECT CARDINALITY(a.n) * a.id, b.id FROM a LEFT JOIN b ON a.n <> b.n AND a.x"
+    job = Job(
+        calve,
+        table("a", real, "debezium-json") + table("b", real),
+        f"{select} = b.x",
+        f"{select} IS NOT DISTINCT FROM b.x",
+    )
+    a = [row(1, pad="NaN"), row(2, pad="-0.0"), row(3, v=None, pad="0")]
+    b = [row(11, v=1, pad="NaN"), row(12, v=1, pad="0.0")]
+    job.feed(a=[*(change(None, new) for new in a), change(a[2], None)], b=b)
+    assert job.rows(0) == Counter([(1, None), (2, 12)])
+    assert job.rows(1) == Counter([(1, 11), (2, 12)])
+
+
 def test_the_plan_outlasts_the_growth_of_a_table(calve):
     calve.run_sql(
         "CREATE TABLE db.small (k INT, name STRING); INSERT INTO db.small VALUES (1, 'x')"

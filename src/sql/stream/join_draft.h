@@ -25,5 +25,5 @@ const Stream *plan_window_join(JoinDraft draft);
 
 const Stream *plan_temporal_join(JoinDraft draft); // Its inputs are not yet planned.
 
-// A plan with no `mark_unknown` at its root that gives the same rows as `join`.
-const PlanNode *join_without_unknown(Binding *binding, const PlanNode *join);
+// A plan with no `mark_unknown` at its root that gives the same rows as that join.
+const PlanNode *join_without_unknown(Binding *binding, const PlanNode *node);

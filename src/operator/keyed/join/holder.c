@@ -162,6 +162,7 @@ static void read_set_run(Holder *holder) {
     }
     if (!holder->has_more) return;
 
+    ASSERT(item.data);
     // Past the last row, whatever its tally becomes.
     holder->from.length = 0;
     buffer_append(&holder->from, item.data, item.length - holder->tally_bytes);

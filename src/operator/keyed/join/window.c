@@ -50,10 +50,8 @@ static bool window_push(Keyed *keyed, const KeyedRows *inputs, Error *err) {
     return joiner_end(joiner);
 }
 
-// `matches` is for each row in the left holder's run.
-static void meet_right_rows(WindowJoin *join, uint64_t *matches) {
+static void meet_right_rows(WindowJoin *join, HeldRows lefts, uint64_t *matches) {
     Joiner *joiner = &join->joiner;
-    HeldRows lefts = joiner->holders[0].run;
     Holder *right = &joiner->holders[1];
     bool gives_pairs = join_gives_right(joiner->kind), marks = join_shows_alone(joiner->kind, 1);
     size_t first = 0;
@@ -84,12 +82,13 @@ static void give_left_rows(WindowJoin *join, bool has_partners) {
     uint64_t matches[LIST_PAGE_BYTES]; // No row is shorter than a byte.
     holder_scan(left, 0, PLACE_LAST);
     while (!joiner->has_failed && holder_next(left)) {
-        for (size_t i = 0; i < left->run.count; i++)
+        HeldRows lefts = left->run;
+        for (size_t i = 0; i < lefts.count; i++)
             matches[i] = has_partners && asks_only_for_key(joiner);
-        if (has_partners && !asks_only_for_key(joiner)) meet_right_rows(join, matches);
-        for (size_t i = 0; i < left->run.count; i++) {
+        if (has_partners && !asks_only_for_key(joiner)) meet_right_rows(join, lefts, matches);
+        for (size_t i = 0; i < lefts.count; i++) {
             joiner_check_single(joiner, matches[i]);
-            joiner_give_alone(joiner, 0, left->run.items[i].row, matches[i] > 0);
+            joiner_give_alone(joiner, 0, lefts.items[i].row, matches[i] > 0);
         }
     }
 }
