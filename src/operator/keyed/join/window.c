@@ -83,10 +83,11 @@ static void give_left_rows(WindowJoin *join, bool has_partners) {
     holder_scan(left, 0, PLACE_LAST);
     while (!joiner->has_failed && holder_next(left)) {
         HeldRows lefts = left->run;
-        for (size_t i = 0; i < lefts.count; i++)
+        size_t count = lefts.count;
+        for (size_t i = 0; i < count; i++)
             matches[i] = has_partners && asks_only_for_key(joiner);
         if (has_partners && !asks_only_for_key(joiner)) meet_right_rows(join, lefts, matches);
-        for (size_t i = 0; i < lefts.count; i++) {
+        for (size_t i = 0; i < count; i++) {
             joiner_check_single(joiner, matches[i]);
             joiner_give_alone(joiner, 0, lefts.items[i].row, matches[i] > 0);
         }
