@@ -226,6 +226,15 @@ def test_a_long_session_in_batch_mode(calve):
     assert rows == [{"n": 20_000, "least": 0}, {"n": 10, "least": 20_010}]
 
 
+def test_a_query_over_many_windows_copies_no_rows_and_finds_none_late(calve):
+    calve.write_jsonl("in", ({"k": 1, "second": second} for second in range(99_999, -1, -1)))
+    hops = window("HOP", 60, 86_400).replace("TABLE events", "(TABLE events LIMIT 1000000)")
+    rows = calve.query(
+        f"{SOURCE} SELECT SUM(n) AS n FROM ({grouped(hops, 'COUNT(*) AS n')})", "--memory", "64MiB"
+    )
+    assert rows == [{"n": 100_000 * 1440}]
+
+
 def test_times_with_microseconds(calve):
     source = SOURCE.replace("TO_TIMESTAMP_LTZ(second, 0)", "CAST(text AS TIMESTAMP(6))")
     source = source.replace("second BIGINT", "text STRING").replace(f"'{DELAY}'", "'0'")

@@ -55,8 +55,12 @@ bool plan_can_resume(const PlanNode *plan) {
 static bool is_left_to_batch(const StreamPlanner *planner, const Site *site) {
     for (const Site *at = site; at; at = at->above)
         if (plan_needs_keyed(at->node)) return false;
-    return planner->is_batch ||
-           (!plan_has_position(site->node) && plan_contains(site->node, plan_is_stage));
+    if (planner->is_batch) return !plan_gains_by_slices(site->node);
+    return !plan_has_position(site->node) && plan_contains(site->node, plan_is_stage);
+}
+
+static bool may_be_keyed(const PlanNode *node) {
+    return plan_needs_keyed(node) || plan_gains_by_slices(node);
 }
 
 static const PlanNode *final_rows_of(StreamPlanner *planner, Site *site) {
@@ -67,7 +71,7 @@ static const PlanNode *final_rows_of(StreamPlanner *planner, Site *site) {
 
 static const Stream *plan_as_batch(StreamPlanner *planner, Site *site) {
     Binding *binding = &planner->binding;
-    if (!plan_contains(site->node, plan_needs_keyed))
+    if (!plan_contains(site->node, may_be_keyed))
         return stream_start(planner, plan_final_rows(binding->binder, site->node, binding->err));
 
     PlanNode *node = arena_copy(binding->arena, site->node, sizeof *node);

@@ -5,6 +5,8 @@
 
 // Up to this many slices, it costs less to merge them all for each window than to keep sums.
 enum { UNION_SLICES_MAX = 8 };
+// A batch aggregate is given a copy of each row for each of its windows, if they are so few.
+enum { COPIES_MAX = 8 };
 
 static bool scans_with_time(const PlanNode *node) {
     return node->kind == PLAN_SCAN &&
@@ -145,7 +147,7 @@ static Stream *aggregate_in_windows(StreamPlanner *planner, const PlanNode *node
 
 // An aggregate that reads the windows right below it, but for a choice of columns.
 typedef struct Fusion {
-    Site *windows;
+    const PlanNode *windows;
     const PlanNode *choice; // Or NULL.
     size_t first;           // Of the windows' columns.
     ColumnList keys;        // The other keys, as columns of the windows' input.
@@ -173,17 +175,16 @@ static bool fuse_call(Fusion *fusion, const AggregateCall *call, Arena *arena) {
     return true;
 }
 
-static bool find_fusion(StreamPlanner *planner, Site *site, Fusion *fusion) {
-    Arena *arena = planner->binding.arena;
-    const PlanAggregate *aggregate = &site->node->aggregate;
-    Site *below = site_input(planner, site, 0);
-    if (only_chooses(below->node)) {
-        fusion->choice = below->node;
-        below = site_input(planner, below, 0);
+static bool find_fusion(const PlanNode *node, Fusion *fusion, Arena *arena) {
+    const PlanAggregate *aggregate = &node->aggregate;
+    const PlanNode *below = node->inputs[0];
+    if (only_chooses(below)) {
+        fusion->choice = below;
+        below = below->inputs[0];
     }
-    if (!plan_is_windowing(below->node)) return false;
+    if (!plan_is_windowing(below)) return false;
     fusion->windows = below;
-    fusion->first = plan_width(below->node) - WINDOW_COLUMNS;
+    fusion->first = plan_width(below) - WINDOW_COLUMNS;
 
     bool has_bound[WINDOW_COLUMNS] = {0};
     for (size_t i = 0; i < aggregate->keys.count; i++) {
@@ -196,10 +197,20 @@ static bool find_fusion(StreamPlanner *planner, Site *site, Fusion *fusion) {
     }
     for (size_t i = 0; i < aggregate->calls.count; i++)
         if (!fuse_call(fusion, &aggregate->calls.items[i], arena)) return false;
-    ColumnList partition = below->node->windowing.partition;
+    ColumnList partition = below->windowing.partition;
     return has_bound[0] && has_bound[1] &&
-           (below->node->kind != PLAN_SESSIONS || (column_list_covers(partition, fusion->keys) &&
-                                                   column_list_covers(fusion->keys, partition)));
+           (below->kind != PLAN_SESSIONS || (column_list_covers(partition, fusion->keys) &&
+                                             column_list_covers(fusion->keys, partition)));
+}
+
+bool plan_gains_by_slices(const PlanNode *node) {
+    if (node->kind != PLAN_AGGREGATE) return false;
+    Arena scratch = {0};
+    Fusion fusion = {0};
+    const TimeWindow *window =
+        find_fusion(node, &fusion, &scratch) ? fusion.windows->windowing.window : NULL;
+    arena_deinit(&scratch);
+    return window && !window->by_clock && window->size_us / window->step_us > COPIES_MAX;
 }
 
 // Puts the columns of the keyed node in the aggregate's order.
@@ -221,12 +232,14 @@ static const Stream *arrange(StreamPlanner *planner, const PlanNode *node, const
     return stream_project(planner, stream, values, node->schema);
 }
 
-static const Stream *plan_fused(StreamPlanner *planner, const PlanNode *node,
-                                const Fusion *fusion) {
+static const Stream *plan_fused(StreamPlanner *planner, Site *site, const Fusion *fusion) {
+    const PlanNode *node = site->node;
     Binding *binding = &planner->binding;
-    const PlanNode *windows = fusion->windows->node;
+    const PlanNode *windows = fusion->windows;
+    Site *below = site_input(planner, site, 0);
+    if (fusion->choice) below = site_input(planner, below, 0);
     const TimeWindow *window = windows->windowing.window;
-    const Stream *input = rows_of(planner, fusion->windows);
+    const Stream *input = rows_of(planner, below);
     if (!input) return NULL;
     WindowPlan plan = {window, fusion->calls};
     choose_slicing(&plan, input->mode != CHANGES_APPEND);
@@ -287,6 +300,7 @@ static const Stream *plan_attached(StreamPlanner *planner, Site *site) {
 
 const Stream *rule_window_aggregate(StreamPlanner *planner, Site *site) {
     Fusion fusion = {0};
-    return find_fusion(planner, site, &fusion) ? plan_fused(planner, site->node, &fusion)
-                                               : plan_attached(planner, site);
+    return find_fusion(site->node, &fusion, planner->binding.arena)
+               ? plan_fused(planner, site, &fusion)
+               : plan_attached(planner, site);
 }
