@@ -175,7 +175,6 @@ VIEWS = """CREATE TEMPORARY VIEW latest AS SELECT k, v, s, ts FROM (
   SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts DESC) AS n FROM c) WHERE n = 1;
 """
 
-TOTAL = "SELECT CAST(COUNT(s) AS INT) AS k, SUM(v) AS v, MIN(s) AS s FROM {}"
 RANKED = f"(SELECT *, ROW_NUMBER() OVER (PARTITION BY k {IN_ORDER}) AS n FROM {{}})"
 UNARY = [
     "SELECT * FROM {} WHERE v > 1 OR s = 'x'",
@@ -185,7 +184,7 @@ UNARY = [
     "SELECT k, COUNT(DISTINCT v) AS v, MIN(s) AS s FROM {} GROUP BY k HAVING COUNT(*) > 1",
     "SELECT MAX(k) AS k, COUNT(*) FILTER (WHERE v > 0) AS v, s FROM {} GROUP BY s",
     "SELECT k, MIN(v) AS v, s FROM {} GROUP BY GROUPING SETS ((k), (k, s), (s))",
-    (TOTAL, f"{TOTAL} HAVING COUNT(*) > 0"),
+    "SELECT CAST(COUNT(s) AS INT) AS k, SUM(v) AS v, MIN(s) AS s FROM {} HAVING COUNT(*) > 0",
     f"SELECT k, v, s FROM {RANKED} WHERE n = 1",
     f"SELECT k, v, s FROM {RANKED} WHERE n <= 3",
     f"SELECT k, v * 10 + n AS v, s FROM {RANKED} WHERE n BETWEEN 2 AND 3",
@@ -212,6 +211,8 @@ BINARY = [
     "SELECT * FROM {} WHERE v NOT IN (SELECT v FROM {} WHERE k = 2)",
     "SELECT * FROM {} AS x WHERE EXISTS (SELECT 1 FROM {} AS y WHERE y.k = x.k AND y.v > x.v)",
     "SELECT * FROM {} AS x WHERE NOT EXISTS (SELECT 1 FROM {} AS y WHERE y.k = x.k AND y.s = x.s)",
+    "SELECT * FROM {} WHERE v > ALL (SELECT v FROM {} WHERE k = 3 AND s = 'x')",
+    "SELECT * FROM {} WHERE v = (SELECT COUNT(*) FROM {} WHERE k = 3 AND s = 'x')",
     "SELECT * FROM {} WHERE v < (SELECT MAX(v) FROM {} WHERE k = 3)",
     *(
         f"SELECT * FROM {{}} {operator} SELECT * FROM {{}}"

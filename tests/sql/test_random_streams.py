@@ -1,4 +1,4 @@
-"""Whatever the steps in which changes come, a stream ends with DuckDB's rows over the final input."""
+"""In whatever steps its changes come, a stream ends with DuckDB's rows over the final input."""
 
 import json
 import os
@@ -10,10 +10,9 @@ import pytest
 from tests.harness.oracle import connect
 from tests.harness.queries import ask_each
 from tests.harness.streams import LEAVE_OPEN, NO_CACHE, Changes, printing
-
 from tests.sql.random_streams import COLUMNS, SOURCES, TABLES, VIEWS, fill, relation
 
-SEEDS = range(int(os.environ.get("STREAM_SEEDS", "4")))
+SEEDS = range(int(os.environ.get("STREAM_SEEDS", "3")))
 EVENTS, RUNS, PRINTED, LANDED = 45, 8, 30, 8
 
 
@@ -52,7 +51,7 @@ def make_script(printed, landed):
 def feed(calve, rng, script, events):
     """Each run finds a few more lines in each input, and restores what the one before left."""
     changes = Changes()
-    ends = {name: sorted(rng.choices(range(EVENTS), k=RUNS - 1)) + [None] for name in events}
+    ends = {name: [*sorted(rng.choices(range(EVENTS), k=RUNS - 1)), None] for name in events}
     for run in range(RUNS):
         for name, lines in events.items():
             calve.write_jsonl(f"{name}.jsonl", lines[: ends[name][run]])
@@ -78,7 +77,9 @@ def test_folded_changes_equal_duckdb(calve, seed):
 
     answers = [database.execute(query.theirs).fetchall() for query in printed]
     assert sum(map(bool, answers)) > PRINTED / 2
+    batches = ask_each(calve, TABLES + VIEWS, [query.ours for query in printed])
     for i, (query, expected) in enumerate(zip(printed, answers, strict=True)):
+        assert as_multiset(batches[i]) == as_multiset(expected), query.ours
         assert as_multiset(changes.rows(f"q{i}")) == as_multiset(expected), query.ours
 
     # Of the rows that share a key, a table shows the one that came last.

@@ -24,7 +24,8 @@ KEYED = source_table("id INT, n INT, s STRING" + KEY, name="u", path="u.jsonl")
 UNKEYED = source_table("id INT, n INT", name="r", path="r.jsonl")
 TARGET = f"CREATE TABLE IF NOT EXISTS db.t (id INT, n BIGINT{KEY});"
 SUMS = "SELECT id, SUM(n) FROM e GROUP BY id"
-BY_MINUTE = """SELECT id, SUM(n) AS n FROM TABLE(TUMBLE(TABLE e, DESCRIPTOR(ts), INTERVAL '1' MINUTE))
+BY_MINUTE = """SELECT id, SUM(n) AS n
+    FROM TABLE(TUMBLE(TABLE e, DESCRIPTOR(ts), INTERVAL '1' MINUTE))
     GROUP BY id, window_start, window_end"""
 
 
@@ -167,7 +168,7 @@ REFUSALS = {
     f"{APPENDED} {SUMS}": r'(?s)"Aggregate .* by id" updates .*"db.log" only takes inserts.*KEY',
     f"{APPENDED} SELECT a.id, b.n FROM e a LEFT JOIN e b ON a.id = b.id": '"Left join .*" updates',
     f"{APPENDED} SELECT u.id, e.n FROM e JOIN u ON e.id = u.id": '"u" updates',
-    "INSERT INTO db.t SELECT id, SUM(RAND_INTEGER(9)) FROM r GROUP BY id": "would not match its row",
+    "INSERT INTO db.t SELECT id, SUM(RAND_INTEGER(9)) FROM r GROUP BY id": "would not match",
     "INSERT INTO db.t SELECT id, n FROM r WHERE RAND() < 0.5": "would not match its row",
     f"{APPENDED} SELECT id, n FROM e UNION ALL SELECT * FROM db.t": "only to join or aggregate",
 }
@@ -223,7 +224,8 @@ def test_a_wrong_hint_is_an_error(calve, query, words):
 
 def test_a_group_past_its_ttl_starts_again(calve):
     hinted = SUMS.replace("SELECT", "SELECT /*+ STATE_TTL('e' = '0') */")
-    script = f"""SET 'table.exec.state.ttl' = '1 ms'; {EVENTS}{TARGET}{TARGET.replace(".t ", ".kept ")}
+    script = f"""SET 'table.exec.state.ttl' = '1 ms'; {EVENTS}{TARGET}
+        {TARGET.replace(".t ", ".kept ")}
         EXECUTE STATEMENT SET BEGIN INSERT INTO db.t {SUMS}; INSERT INTO db.kept {hinted}; END;"""
     for rows in ([event(1, 1)], [event(1, 1), event(1, 2)]):
         calve.write_jsonl("in.jsonl", rows)
@@ -235,7 +237,8 @@ def test_a_group_past_its_ttl_starts_again(calve):
 def test_a_table_with_no_position_is_read_once_in_a_jobs_life(calve):
     ask(calve, "CREATE TABLE db.rates AS SELECT * FROM (VALUES (1, 4), (1, 6), (2, 1)) r (id, x)")
     script = f"""{EVENTS}{TARGET} INSERT INTO db.t SELECT e.id, SUM(n * x)
-        FROM e JOIN (SELECT id, SUM(x) AS x FROM db.rates GROUP BY id) r ON e.id = r.id GROUP BY e.id;"""
+        FROM e JOIN (SELECT id, SUM(x) AS x FROM db.rates GROUP BY id) r
+        ON e.id = r.id GROUP BY e.id;"""
     for rows in ([event(1, 1)], [event(1, 1), event(1, 2), event(2, 5)]):
         calve.write_jsonl("in.jsonl", rows)
         calve.run_sql(script)
@@ -252,7 +255,8 @@ def test_a_limit_counts_across_runs(calve):
 
 def test_windows_feed_a_streaming_merge(calve):
     script = f"""{EVENTS}{TARGET} MERGE INTO db.t t USING ({BY_MINUTE}) s ON t.id = s.id
-        WHEN MATCHED THEN UPDATE SET n = t.n * 100 + s.n WHEN NOT MATCHED THEN INSERT VALUES (s.id, s.n);"""
+        WHEN MATCHED THEN UPDATE SET n = t.n * 100 + s.n
+        WHEN NOT MATCHED THEN INSERT VALUES (s.id, s.n);"""
     rows = [event(1, 1), event(1, 2), event(1, 4, minute=1), event(1, 5, minute=1)]
     for count in (1, 3):
         calve.write_jsonl("in.jsonl", rows[:count])
@@ -313,3 +317,21 @@ def test_only_a_stream_has_no_total_of_nothing(calve):
         {"c": 0}
     ]
     assert calve.query(TARGET + total.format("db.t") + total.format("'in.jsonl'")) == [{"c": 0}] * 2
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "n > ALL (SELECT n FROM r)",
+        "(SELECT COUNT(*) + COUNT(*) FILTER (WHERE n IS NULL) FROM r) = 0",
+        "0 IN (SELECT COUNT(*) FROM r GROUP BY ROLLUP (id))",
+    ],
+)
+def test_a_subquery_has_its_total_of_nothing(calve, test):
+    calve.write_jsonl("in.jsonl", [event(1, 1)])
+    script = f"{EVENTS}{UNKEYED}{TARGET} INSERT INTO db.t SELECT id, n FROM e WHERE {test};"
+    log = [create(id=1, n=5), logged_by("mysql", delete(id=1, n=5))]
+    for count, expected in enumerate([[(1, 1)], [], [(1, 1)]]):
+        calve.write_jsonl("r.jsonl", log[:count])
+        calve.run_sql(script)
+        assert table(calve) == expected

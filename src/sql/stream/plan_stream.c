@@ -144,7 +144,7 @@ static bool scans_declared_stream(const PlanNode *node) {
     return scans_with_position(node) && !node->source->table->is_path;
 }
 
-// A subquery keeps SQL's answer, since what is made of it depends on how it was planned.
+// Below a join it keeps SQL's answer, as in a stream (standing_groups.c).
 static const PlanNode *with_stream_answers(Binding *binding, const PlanNode *plan) {
     if (plan->kind == PLAN_JOIN || !plan_contains(plan, scans_declared_stream)) return plan;
     PlanNode *node = arena_copy(binding->arena, plan, sizeof *plan);

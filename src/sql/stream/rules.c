@@ -5,12 +5,19 @@ static const struct {
     PlanKind kind;
     StreamRule *rule;
 } rules[] = {
-    {PLAN_JOIN, rule_join},           {PLAN_WINDOW, rule_number_copies},
-    {PLAN_LIMIT, rule_plain_limit},   {PLAN_LIMIT, rule_sort},
-    {PLAN_SORT, rule_sort},           {PLAN_FILTER, rule_rank_filter},
-    {PLAN_MATCH, rule_match},         {PLAN_AGGREGATE, rule_window_aggregate},
-    {PLAN_AGGREGATE, rule_aggregate}, {PLAN_WINDOW, rule_over},
-    {PLAN_WINDOWING, rule_windowing}, {PLAN_SESSIONS, rule_sessions},
+    {PLAN_JOIN, rule_join},
+    {PLAN_WINDOW, rule_number_copies},
+    {PLAN_LIMIT, rule_plain_limit},
+    {PLAN_LIMIT, rule_sort},
+    {PLAN_SORT, rule_sort},
+    {PLAN_FILTER, rule_rank_filter},
+    {PLAN_MATCH, rule_match},
+    {PLAN_AGGREGATE, rule_window_aggregate},
+    {PLAN_AGGREGATE, rule_standing_groups},
+    {PLAN_AGGREGATE, rule_aggregate},
+    {PLAN_WINDOW, rule_over},
+    {PLAN_WINDOWING, rule_windowing},
+    {PLAN_SESSIONS, rule_sessions},
     {PLAN_LOOKUP, rule_lookup},
 };
 

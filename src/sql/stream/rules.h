@@ -9,6 +9,7 @@ StreamRule rule_number_copies;
 StreamRule rule_lookup;
 StreamRule rule_match;
 StreamRule rule_plain_limit;
+StreamRule rule_standing_groups;
 StreamRule rule_rank_filter;
 StreamRule rule_sort;
 StreamRule rule_windowing, rule_sessions, rule_window_aggregate;
