@@ -212,13 +212,14 @@ static void fill_cache(const Question *question, const Bytes *found, int64_t ask
 static bool jdbc_find(LookupTable *table, const LookupProbe *probe, Bytes *found, Error *err) {
     JdbcLookup *self = (JdbcLookup *)table;
     Question question = {self, probe};
+    question.rows.items = ARENA_ARRAY(probe->arena, uint32_t, probe->count);
     KeyTable distinct = {.arena.budget = probe->arena->budget};
     uint32_t *firsts = ARENA_ARRAY(probe->arena, uint32_t, probe->count);
     for (uint32_t row = 0; row < probe->count; row++) {
         firsts[row] = row;
         if (!probe->keys[row].data || !can_be_asked(self, probe, row)) continue;
         uint32_t number = key_table_add(&distinct, probe->keys[row]);
-        if (number == question.rows.count) ARENA_PUSH(probe->arena, &question.rows, row);
+        if (number == question.rows.count) question.rows.items[question.rows.count++] = row;
         firsts[row] = question.rows.items[number];
     }
     key_table_deinit(&distinct);

@@ -3,6 +3,7 @@
 #include "base/fault.h"
 #include "base/log.h"
 #include "base/machine.h"
+#include "state/database.h"
 #include "state/folder.h"
 #include "state/rocks.h"
 #include "storage/local.h"
@@ -46,12 +47,6 @@ struct BucketDisk {
     rocksdb_column_family_handle_t *family;
 };
 
-static bool rocks_check(char *failure, Error *err) {
-    if (failure) error_fill(err, ERR_IO, "%s", failure);
-    free(failure);
-    return !failure;
-}
-
 static rocksdb_options_t *make_options(size_t cache_bytes, const char *filter) {
     char *failure = NULL, *settings = memory_printf(SETTINGS, cache_bytes, filter);
     rocksdb_options_t *defaults = rocks.options_create(), *options = rocks.options_create();
@@ -67,7 +62,7 @@ static bool open_database(BucketDisk *disk, Error *err) {
     disk->database = rocks.open_column_families(
         disk->options, disk->folder, 1, (const char *[]){"default"},
         (const rocksdb_options_t *[]){disk->options}, &disk->family, &failure);
-    return rocks_check(failure, err);
+    return database_check(failure, err);
 }
 
 static void close_database(BucketDisk *disk) {
@@ -177,7 +172,7 @@ bool bucket_disk_read(BucketDisk *disk, const uint64_t *numbers, size_t count, B
         rocks.batched_multi_get_cf(disk->database, fills ? disk->filling : disk->reading,
                                    disk->family, some, starts, lengths, found, failures, true);
         for (size_t i = 0; i < some; i++) {
-            ok &= rocks_check(failures[i], err);
+            ok &= database_check(failures[i], err);
             if (!found[i]) continue;
             Bytes entries;
             entries.data = rocks.pinnableslice_value(found[i], &entries.length);
@@ -211,7 +206,7 @@ static bool begin_run(BucketRun *run, Error *err) {
     char *failure = NULL, *path = run_path(disk, run->number);
     rocks.sstfilewriter_open(run->writer, path, &failure);
     free(path);
-    return rocks_check(failure, err);
+    return database_check(failure, err);
 }
 
 bool bucket_run_write(BucketRun *run, uint64_t number, Bytes entries, Error *err) {
@@ -220,7 +215,7 @@ bool bucket_run_write(BucketRun *run, uint64_t number, Bytes entries, Error *err
     char *failure = NULL;
     rocks.sstfilewriter_put(run->writer, (const char *)&key, sizeof key, entries.data,
                             entries.length, &failure);
-    return rocks_check(failure, err);
+    return database_check(failure, err);
 }
 
 // RocksDB drops a run from the page cache as it writes it, and lookups would fetch it back one
@@ -245,7 +240,7 @@ bool bucket_run_finish(BucketRun *run, Error *err) {
     run->writer = NULL;
     run->is_finished = true;
     warm(run);
-    return rocks_check(failure, err) && fault_point("lookup.run_written", err);
+    return database_check(failure, err) && fault_point("lookup.run_written", err);
 }
 
 void bucket_run_deinit(BucketRun *run) {
@@ -276,5 +271,5 @@ bool bucket_disk_land(BucketDisk *disk, const BucketRun *runs, size_t count, Err
     for (size_t i = 0; i < paths.count; i++)
         free(paths.items[i]);
     free(paths.items);
-    return rocks_check(failure, err) && fault_point("lookup.landed", err);
+    return database_check(failure, err) && fault_point("lookup.landed", err);
 }

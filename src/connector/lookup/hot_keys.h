@@ -1,5 +1,5 @@
-// hot_keys.h: the answers that one worker has lately read from disk. A key takes the place of any
-// other that hashes to its slot, and when there is no more room all are forgotten. So nothing is
+// hot_keys.h: the answers that one worker has lately read from disk. A key pushes out the oldest
+// of a few that hash alike, and when there is no more room all are forgotten. So nothing is
 // allocated or ordered for each key, and the keys that matter are soon back.
 // Threads: one at a time.
 #pragma once
