@@ -186,6 +186,14 @@ def test_an_idle_group_starts_again_after_its_ttl(calve):
     assert job.rows(1) == [[1, 2, 1, 2, 2]]
 
 
+def test_a_group_that_a_forgotten_row_emptied_counts_its_values_anew(calve):
+    query = ("SELECT COUNT(DISTINCT n) FROM t", 1)
+    job = FedJob(calve, "SET 'table.exec.state.ttl' = '1 h';\n" + CHANGES, query)
+    job.feed([insert(n=2), delete(n=1)])
+    job.feed([insert(n=2)])
+    assert job.rows() == [[1]]
+
+
 def test_an_estimate_takes_inserts_and_is_refused_updates(calve):
     query = ("SELECT APPROX_COUNT_DISTINCT(n), LISTAGG(s) FROM t", 2)
     job = FedJob(calve, INSERTS, query)

@@ -1,7 +1,7 @@
 // aggregate.c: GROUP BY in a stream. A group's old result is worked out from its state before a
 // call's rows go in, so it is not stored, and all of the call's rows make one change of it.
-#include "expr/aggregates/table.h"
 #include "expr/key_code.h"
+#include "operator/call_rows.h"
 #include "operator/keyed/accumulators.h"
 
 enum { TABLE_GROUPS, TABLE_VALUES };
@@ -15,11 +15,21 @@ typedef struct KeyedAggregate {
     // As in Flink, under a TTL a result that has not changed is sent again. That keeps it alive in
     // the operators above.
     bool sends_all;
+    // After a TTL, a retraction of a forgotten row can empty a group that still has distinct
+    // values. So that they do not count in its next life, their keys have the time at which it
+    // began, which is the head of its entry.
+    bool notes_birth;
 } KeyedAggregate;
 
 static bool counts_all_rows(const AggregateCalls *calls) {
     for (const AggregateCall *call = calls->items; call < calls->items + calls->count; call++)
         if (call->arguments.count == 0 && call->filter == COLUMN_NONE) return true;
+    return false;
+}
+
+static bool has_distinct(const AggregateCalls *calls) {
+    for (size_t i = 0; i < calls->count; i++)
+        if (call_drops_repeats(&calls->items[i])) return true;
     return false;
 }
 
@@ -29,8 +39,10 @@ static void aggregate_open(Keyed *keyed) {
     const KeyedInput *input = &keyed->plan->inputs[0];
     bool retracts = input->mode != CHANGES_APPEND;
     aggregate->groups = keyed_table(keyed, TABLE_GROUPS, input->ttl_ms);
+    aggregate->notes_birth = retracts && has_distinct(calls);
     AccumulatorOptions options = {calls, aggregate->groups,
-                                  keyed_table(keyed, TABLE_VALUES, input->ttl_ms), retracts};
+                                  keyed_table(keyed, TABLE_VALUES, input->ttl_ms), retracts,
+                                  .head_bytes = aggregate->notes_birth ? sizeof(int64_t) : 0};
     aggregate->accumulators = accumulators_create(keyed, &options);
     aggregate->format = row_format(keyed->node->schema, &aggregate->arena);
     aggregate->sends_all = keyed->plan->gives != CHANGES_APPEND &&
@@ -41,6 +53,17 @@ static void aggregate_close(Keyed *keyed) {
     KeyedAggregate *aggregate = (KeyedAggregate *)keyed;
     accumulators_destroy(aggregate->accumulators);
     arena_deinit(&aggregate->arena);
+}
+
+static void add_birth(KeyedAggregate *aggregate, StoredGroup *group) {
+    Keyed *keyed = &aggregate->keyed;
+    int64_t born_ms = keyed->plan->inputs[0].ttl_ms > 0 ? keyed->now_ms : 0;
+    if (group->entry->length == 0)
+        state_entry_set(aggregate->groups, group->entry,
+                        (Bytes){(const char *)&born_ms, sizeof born_ms});
+    char *key = arena_allocate(keyed->arena, group->key.length + sizeof born_ms);
+    memcpy(mempcpy(key, group->key.data, group->key.length), group->entry->value, sizeof born_ms);
+    group->key = (Bytes){key, group->key.length + sizeof born_ms};
 }
 
 // Room for the results, with the keys filled in. Rows of one group may differ in the sign of a zero
@@ -99,12 +122,14 @@ static bool aggregate_push(Keyed *keyed, const KeyedRows *rows, Error *err) {
     const Batch *batch = &rows->batch;
     StateGroups found =
         state_table_load_groups(aggregate->groups, rows->keys, batch->row_count, arena);
-    const StoredGroup *groups = stored_groups(keyed, &found, rows->keys);
+    StoredGroup *groups = stored_groups(keyed, &found, rows->keys);
     Vector *columns = start_columns(keyed, rows, &found);
 
     bool *existed = arena_allocate(arena, found.count), any_existed = false;
     for (uint32_t i = 0; i < found.count; i++)
         any_existed |= existed[i] = groups[i].entry->length > 0;
+    for (uint32_t i = 0; aggregate->notes_birth && i < found.count; i++)
+        add_birth(aggregate, &groups[i]);
     bool retracts_old = keyed->plan->gives == CHANGES_RETRACT;
     const char *const *before = NULL, *const * after;
     if (any_existed && (retracts_old || batch->kinds || !aggregate->sends_all) &&
