@@ -148,18 +148,40 @@ def test_a_range_on_the_clock(calve):
     assert (job.rows(0), job.rows(1)) == ([[1, 1], [2, 3], [4, 4]], [[1, 1], [2, 3], [4, 7]])
 
 
+def test_a_query_over_bounded_input_also_takes_rows_as_they_came(calve):
+    calve.write_jsonl("t.jsonl", [row(4), row(1), row(2)])
+    hour = "RANGE INTERVAL '1' HOUR PRECEDING"
+    calls = f"SUM(n) OVER w AS a, RANK() OVER w AS b, MIN(n) OVER (w {hour}) AS c"
+    found = calve.query(f"{events()}SELECT {calls} FROM t WINDOW w AS (ORDER BY pt)")
+    assert [list(result.values()) for result in found] == [[4, 1, 4], [5, 2, 1], [7, 3, 1]]
+
+
+def test_a_range_on_a_computed_instant(calve):
+    query = over(f"ORDER BY lt {last(1.5)}", "SUM(n)")
+    prelude = table("id INT, n BIGINT, lt AS TO_TIMESTAMP_LTZ(n, 0), WATERMARK FOR lt AS lt")
+    job = FedJob(calve, prelude, query)
+    job.feed([row(1), row(2), row(4)], ends=True)
+    assert job.rows() == [[1, 1], [2, 3], [4, 4]]
+
+
 def test_under_a_ttl_a_partition_lives_or_goes_whole(calve):
     """Key 1 is never idle, though the first rows of its frame are far older than the TTL."""
     window = "PARTITION BY k ORDER BY pt ROWS 1500 PRECEDING"
     query = over(window, "SUM(n)", "MIN(n)", "COUNT(DISTINCT n)", "LAG(n, 1400)")
     job = FedJob(calve, "SET 'table.exec.state.ttl' = '1500 ms';\n" + events(), query)
+    starts = [time.monotonic()]
     job.feed([*(row(id) for id in range(1500)), row(-1, k=2)])
-    id, until = 1500, time.monotonic() + 3.5
+    id, until = 1500, time.monotonic() + 3.2
     while time.monotonic() < until:
+        starts.append(time.monotonic())
         job.feed([row(id)])
         id += 1
         time.sleep(0.1)
+    starts.append(time.monotonic())
     job.feed([row(id), row(-2, k=2)])
+    ends = [*starts[2:], time.monotonic()]
+    if any(end - start > 1.5 for start, end in zip(starts, ends, strict=False)):
+        pytest.skip("the machine stalled for so long that key 1 may have been idle")
     results = {found[0]: found[1:] for found in job.rows()}
     assert results[id] == [sum(range(id - 1500, id + 1)), id - 1500, 1501, id - 1400]
     assert results[-2] == [-2, -2, 1, None]

@@ -154,7 +154,7 @@ static bool aggregate_push(Keyed *keyed, const KeyedRows *rows, Error *err) {
             if (existed[i]) add_change(&changes, old, ROW_DELETE, origin);
         } else if (!existed[i]) {
             add_change(&changes, after[i], ROW_INSERT, origin);
-        } else if (aggregate->sends_all || rows_differ(&aggregate->format, old, after[i])) {
+        } else if (aggregate->sends_all || !old || rows_differ(&aggregate->format, old, after[i])) {
             if (retracts_old) add_change(&changes, old, ROW_UPDATE_BEFORE, origin);
             add_change(&changes, after[i], ROW_UPDATE_AFTER, origin);
         }

@@ -4,7 +4,7 @@
 #include "operator/keyed/over.h"
 
 static void push_code(StateQueue *queue, const Buffer *code) {
-    memcpy(state_queue_push(queue, code->length), code->data, code->length);
+    memcpy(state_queue_push(queue, code->length), buffer_bytes(code).data, code->length);
 }
 
 static void renew_queue(StateQueue *queue, int64_t count, Buffer *code) {

@@ -105,12 +105,11 @@ static Layers divide_calls(const AggregateCalls *calls, bool by_event, Arena *ar
         ARENA_PUSH(arena, list, *call);
         are_bounded &= layer && layer->frame != OVER_UNBOUNDED;
     }
-    PlanOver *host = layers.items;
-    while (host < layers.items + layers.count && host->frame == OVER_RANGE)
+    size_t host = 0;
+    while (host < layers.count && layers.items[host].frame == OVER_RANGE)
         host++;
-    if (positions.count > 0 && host == layers.items + layers.count)
-        host = layer_for(&layers, (PlanOver){0}, arena);
-    if (positions.count > 0) host->positions = positions;
+    if (positions.count > 0 && host == layers.count) ARENA_PUSH(arena, &layers, (PlanOver){0});
+    if (host < layers.count) layers.items[host].positions = positions;
     for (size_t i = 0; i < layers.count; i++)
         layers.items[i].takes_late_rows = are_bounded;
     return layers;
@@ -132,7 +131,7 @@ static PlanKeyed describe_layer(StreamPlanner *planner, const PlanWindow *window
         KEYED_OVER,
         {{window->partition, .waits = by_event, .time = time}},
         .by_clock = !by_event && over->frame == OVER_RANGE,
-        .span = calls.items[0].aggregate->span,
+        .span = window->calls.items[0].aggregate->span,
         .details = over,
         .title = arena_printf(arena, "Over%s%s%s", stream_calls_text(planner, input->plan, calls),
                               stream_columns_text(planner, " by ", input->plan, window->partition),
@@ -201,4 +200,28 @@ const Stream *rule_over(StreamPlanner *planner, Site *site) {
         is_in_order &= place == i;
     }
     return is_in_order ? stream : stream_project(planner, stream, columns, node->schema);
+}
+
+void over_follow_arrival(Binding *binding, PlanNode *node) {
+    PlanWindow *window = &node->window;
+    const SortKey *key = window->order.items;
+    if (window->order.count != 1 || key->descending ||
+        plan_column_roles(node->inputs[0], key->column).time != TIME_ROLE_CLOCK)
+        return;
+    AggregateCalls calls = {0};
+    for (size_t i = 0; i < window->calls.count; i++) {
+        AggregateCall call = window->calls.items[i];
+        const Aggregate *aggregate = call.aggregate;
+        if (call.frame.by_range && call.frame.end.edge != FRAME_CURRENT) return;
+        if (call.frame.by_range && call.frame.start.edge == FRAME_PRECEDING)
+            call.frame.start.edge = FRAME_UNBOUNDED;
+        call.frame.by_range = false;
+        if (!aggregate->accumulator && aggregate->function->variant <= WINDOW_DENSE_RANK)
+            call.aggregate =
+                aggregate_bind(&binding->builder, "ROW_NUMBER", true, &(const Expr *){0},
+                               &(size_t){0}, aggregate->span, binding->err);
+        ARENA_PUSH(binding->arena, &calls, call);
+    }
+    window->calls = calls;
+    window->order.count = 0;
 }

@@ -2,7 +2,7 @@
 // It gives the input's columns, then one for each of `positions`, then one for each of `calls`.
 #pragma once
 
-#include "sql/plan.h"
+#include "sql/binding.h"
 
 typedef enum OverFrame {
     OVER_UNBOUNDED,
@@ -19,6 +19,10 @@ typedef struct PlanOver {
     // A row behind the watermark is late only if its partition has given one that is no earlier.
     bool takes_late_rows;
 } PlanOver;
+
+// For a batch stage that is to give a stream's answers. A window on processing time takes its rows
+// as they came, each after the last, and the clock stands still until the input ends.
+void over_follow_arrival(Binding *binding, PlanNode *node);
 
 // For LAG, how many rows back it looks. For LEAD that is negative.
 int64_t over_lag_rows(const AggregateCall *call);

@@ -3,6 +3,7 @@
 
 #include "expr/aggregate.h"
 #include "sql/stream/calls.h"
+#include "sql/stream/over.h"
 #include "sql/stream/ranking_rules.h"
 #include "sql/stream/steps.h"
 
@@ -146,12 +147,15 @@ static bool scans_declared_stream(const PlanNode *node) {
 
 // Below a join it keeps SQL's answer, as in a stream (standing_groups.c).
 static const PlanNode *with_stream_answers(Binding *binding, const PlanNode *plan) {
-    if (plan->kind == PLAN_JOIN || !plan_contains(plan, scans_declared_stream)) return plan;
+    if (plan->kind == PLAN_JOIN || plan_needs_keyed(plan) ||
+        !plan_contains(plan, scans_declared_stream))
+        return plan;
     PlanNode *node = arena_copy(binding->arena, plan, sizeof *plan);
     const PlanNode **inputs = ARENA_ARRAY(binding->arena, const PlanNode *, plan->input_count);
     for (size_t i = 0; i < plan->input_count; i++)
         inputs[i] = with_stream_answers(binding, plan->inputs[i]);
     node->inputs = inputs;
+    if (node->kind == PLAN_WINDOW) over_follow_arrival(binding, node);
     if (node->kind != PLAN_AGGREGATE) return node;
     node->aggregate.standing_keys.count = 0;
     node->aggregate.follows_updates = calls_follow_order(&node->aggregate.calls) &&
