@@ -231,6 +231,34 @@ def test_sources_that_change_sides_are_refused(job):
     assert "other operators or sides" in job.refusal(sql=swapped)
 
 
+@pytest.mark.parametrize("sink", ["db.sums", "screen"])
+def test_a_source_can_be_added_to_state_but_not_replaced(job, sink):
+    def sql(query):
+        return two_sources(f"""
+            CREATE TABLE db.sums (k INT, total BIGINT, PRIMARY KEY (k) NOT ENFORCED);
+            CREATE TABLE screen (k INT, total BIGINT) WITH ('connector' = 'print');
+            CREATE TABLE made (id BIGINT) WITH ('connector' = 'datagen', 'number-of-rows' = '1');
+            INSERT INTO {sink} SELECT 0, SUM(id) FROM ({query});
+        """)
+
+    job.calve.write_jsonl("l/0", [{"id": 1}])
+    job.calve.write_jsonl("r/0", [{"id": 20}])
+    job.run(sql=sql("SELECT id FROM l"))
+    assert "the state was not made from" in job.refusal(sql=sql("SELECT id FROM made"))
+    printed = job.run(sql=sql("SELECT id FROM r UNION ALL SELECT id FROM l")).stdout
+    assert printed.endswith("[0, 21]\n") if sink == "screen" else job.rows(sink) == [(0, 21)]
+
+
+def test_input_that_is_read_once_stays_in_the_state(job):
+    job.calve.query("CREATE TABLE db.wanted (id BIGINT); INSERT INTO db.wanted VALUES (3), (60);")
+    job.sql = script(
+        "INSERT INTO db.pairs SELECT s.id FROM source s JOIN db.wanted w ON s.id = w.id;"
+    )
+    job.advance()
+    job.advance()
+    assert job.ids("db.pairs") == [3, 60]
+
+
 @pytest.mark.parametrize("together", [False, True])
 def test_two_inserts_into_one_table_each_keep_their_own_state(job, together):
     inserts = [

@@ -51,13 +51,34 @@ Stamp stamp_of_source(const json_t *source) {
     return stamp;
 }
 
+static Stamp newer(Stamp known, const json_t *source) {
+    Stamp stamp = stamp_of_source(source);
+    return stamp.id && (!known.id || stamp.epoch > known.epoch) ? stamp : known;
+}
+
+// Of the positions that no statement of the script has claimed. Takes the others out of `sources`.
+static Stamp stamp_of_leftovers(const Target *target, json_t *sources) {
+    for (size_t i = 0; i < target->readings.count; i++)
+        json_object_del(sources, target->readings.items[i].key);
+    Stamp newest = {0};
+    const char *key;
+    json_t *source;
+    json_object_foreach(sources, key, source) {
+        newest = newer(newest, source);
+    }
+    return newest;
+}
+
 Stamp stamp_of_target(const Target *target, const json_t *positions) {
     json_t *sources = stamps_claim(target, positions);
     Stamp newest = {0};
+    bool any_known = false;
     for (size_t i = 0; i < target->feeds.count; i++) {
-        Stamp stamp = stamp_of_source(json_object_get(sources, target->feeds.items[i].reading.key));
-        if (stamp.id && (!newest.id || stamp.epoch > newest.epoch)) newest = stamp;
+        const json_t *source = json_object_get(sources, target->feeds.items[i].reading.key);
+        any_known |= source != NULL;
+        newest = newer(newest, source);
     }
+    if (!any_known) newest = stamp_of_leftovers(target, sources);
     json_decref(sources);
     return newest;
 }

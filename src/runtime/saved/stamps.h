@@ -21,7 +21,8 @@ bool target_has_state(const Flow *flow, const Target *target);
 // The object is new, and shares its members.
 json_t *stamps_claim(const Target *target, const json_t *positions);
 Stamp stamp_of_source(const json_t *source);
-// The newest among the target's feeds. It borrows from `positions`.
+// The newest among the target's feeds or, if all of those are new, among the sources that they
+// replace. It borrows from `positions`.
 Stamp stamp_of_target(const Target *target, const json_t *positions);
 
 // Stamps each target's `positions`, right after positions_advance().
