@@ -76,6 +76,7 @@ static const TimeWindow *bind_time_window(Binding *binding, WindowKind kind, con
                          type_temporal(time->type->kind, MAX(time->type->precision, 3)),
                          .span = time->span};
     if (time->type->kind == TYPE_TIMESTAMP_LTZ) window.zone = binding->builder.zone;
+    ASSERT(lengths[count - 1] && window.step_us > 0);
     Span span = lengths[count - 1]->span;
     if (kind == WINDOW_CUMULATE && window.size_us % window.step_us != 0) {
         binding_fail(binding, span, "the SIZE of CUMULATE must be a multiple of its STEP");
@@ -147,6 +148,7 @@ static bool place_arguments(Binding *binding, const AstFrom *from, WindowKind ki
             return binding_fail(binding, from->span, "%s lacks its %s", window_kind_name(kind),
                                 signatures[kind].parameters[i]);
 
+    ASSERT(placed[DATA] && placed[TIMECOL]);
     const AstExpr *descriptor = placed[TIMECOL]->value;
     return (descriptor->kind == AST_CALL && strcasecmp(descriptor->text, "DESCRIPTOR") == 0 &&
             descriptor->arguments.count == 1 && descriptor->arguments.items[0]->kind == AST_NAME) ||
@@ -173,6 +175,7 @@ const PlanNode *bind_window_function(Binding *binding, const AstFrom *from) {
         hint_usage(binding, kind);
         return NULL;
     }
+    ASSERT(placed[DATA] && placed[TIMECOL]);
     Scope scope = {0};
     if (!bind_data(binding, placed[DATA], &scope)) return NULL;
 

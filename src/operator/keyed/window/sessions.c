@@ -98,8 +98,9 @@ SessionRows sessions_take(Keyed *keyed, StateTable *open, const KeyedRows *input
         state_entry_set(open, found.entries[i],
                         (Bytes){(const char *)&keeper->session, sizeof(Session)});
         if (keeper->is_new)
-            keyed_set_timer(keyed, closes_at(keyed, keeper->session.end_us),
-                            taken.names.items[keeper->place]);
+            keyed_set_timer(
+                keyed, closes_at(keyed, keeper->session.end_us),
+                group_name(input->keys[found.first_rows[i]], keeper->session.number, arena));
     }
     return taken;
 }
