@@ -122,11 +122,12 @@ static bool require_key(BoundInsert *insert, ColumnList key, const ExprBuilder *
 }
 
 // Only a row that updates another can do without a value that is NOT NULL.
-static bool check_left_out(const BoundInsert *insert, ColumnList key, bool overwrites, Error *err) {
+static bool check_left_out(const BoundInsert *insert, ColumnList key, bool keeps_values,
+                           Error *err) {
     const RowUpdates *updates = insert->plan->updates;
     const Type *schema = insert->target->schema;
     for (size_t i = 0; updates && updates->needs_old && i < schema->field_count; i++) {
-        if (!updates->needs_old[i] || (key.count > 0 && !overwrites && !column_list_has(key, i)))
+        if (!updates->needs_old[i] || (key.count > 0 && keeps_values && !column_list_has(key, i)))
             continue;
         error_set(err, ERR_SQL, "the column list leaves out \"%s\", which is NOT NULL",
                   schema->fields[i].name);
@@ -156,7 +157,7 @@ bool settle_insert(Session *session, BoundInsert *insert, bool endless, bool ove
                    Error *err) {
     ColumnList key = insert_target_key(insert->target, &insert->options, &session->arena);
     ExprBuilder builder = {&session->arena, session->settings.time_zone};
-    if (!check_left_out(insert, key, overwrites, err)) return false;
+    if (!check_left_out(insert, key, insert->target->owner && !overwrites, err)) return false;
     if (key.count > 0 && !require_key(insert, key, &builder, err)) return false;
     const PlanNode *plan = insert->plan;
     if (!check_replays(session, plan, err) || !lookups_check(session, plan, err)) return false;

@@ -230,8 +230,8 @@ REFUSALS = {
     f"{START} WHEN NOT MATCHED THEN INSERT (id) VALUES (s.n)": "cannot do without a key",
     f"{START} WHEN MATCHED THEN UPDATE SET total = t._pos": "cannot read _file",
     f"{START} AND s.n > 0 WHEN NOT MATCHED THEN INSERT (id) VALUES (id)": "same primary key",
-    "MERGE INTO db.totals t USING (SELECT DISTINCT id FROM source) s ON t.id = s.id"
-    " WHEN MATCHED THEN DELETE": "a result that changes its rows",
+    "MERGE INTO db.totals t USING (SELECT id, SUM(n) AS n FROM source GROUP BY id) s ON t.id = s.id"
+    " WHEN MATCHED AND s.n > 0 THEN DELETE": "a result that changes its rows",
     "CREATE TABLE cdc (id BIGINT, PRIMARY KEY (id) NOT ENFORCED) WITH ('connector' = 'filesystem',"
     " 'path' = 'in', 'format' = 'debezium-json');"
     " MERGE INTO db.totals t USING cdc s ON t.id = s.id WHEN MATCHED THEN DELETE": "a changelog",
