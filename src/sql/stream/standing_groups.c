@@ -15,11 +15,13 @@ static const PlanNode *standing_rows(Binding *binding, const PlanAggregate *aggr
     size_t width = schema->field_count, key_count = aggregate->keys.count;
     size_t count = key_count > 0 ? aggregate->standing_keys.count / key_count : 1;
     const Expr **cells = ARENA_ARRAY(binding->arena, const Expr *, count *width);
-    for (size_t i = 0; i < count * width; i++)
-        cells[i] = expr_null(&binding->builder, schema->fields[i % width].type, (Span){0});
-    for (size_t i = 0; i < aggregate->standing_keys.count; i++)
-        cells[i / key_count * width + aggregate->keys.items[i % key_count]] =
-            aggregate->standing_keys.items[i];
+    for (size_t group = 0; group < count; group++) {
+        const Expr **row = cells + group * width;
+        for (size_t i = 0; i < width; i++)
+            row[i] = expr_null(&binding->builder, schema->fields[i].type, (Span){0});
+        for (size_t i = 0; i < key_count; i++)
+            row[aggregate->keys.items[i]] = aggregate->standing_keys.items[group * key_count + i];
+    }
     return planner_values(&binding->builder, schema, cells, count);
 }
 
