@@ -40,6 +40,7 @@ typedef struct SourceStart {
     // Their `sequence` still gives that order.
     bool any_order;
     const char *spill_folder;
+    int64_t drift_ms; // How far in event time a split may run ahead before it has to give way.
 } SourceStart;
 
 // Where a source hands over what it read. The runtime fills this in for each worker.
@@ -104,7 +105,7 @@ typedef struct SourceType {
     // `emit` or `reject`; the runtime copies `raw`.
     Origin (*origin)(Source *source, int worker, uint32_t record);
     // For watermarks: the split of a record in the batch being emitted, and the unfinished splits.
-    // A source without these hooks is one split.
+    // Without the first, all records are of split 0. Without the second, that is the only one.
     uint64_t (*split_of)(Source *source, int worker, uint32_t record);
     void (*list_splits)(Source *source, SplitList *splits, Arena *arena);
     // Takes that list back, with watermarks: the splits that are furthest behind should go first.

@@ -171,6 +171,8 @@ static void find_demands(Flow *flow) {
 
 // A source that feeds both sides of a join is wanted and not wanted at once, and has to be read.
 // So producers are ranked, and only those of the best rank run.
+enum { RANK_LAST = 1 };
+
 static int rank(Demand least, Demand most) {
     return least <= DEMAND_HELD ? 0 : (int)least + (int)most;
 }
@@ -183,13 +185,12 @@ static void offer(Flow *flow, Producer producer, int its_rank, int *best_rank) {
 }
 
 static bool may_read(const Flow *flow, const Input *input) {
-    if (flow->wants_rest) return !input->plan || !plan_source_has_position(input->plan);
-    return !input->is_ahead;
+    return !flow->wants_rest || !input->plan || !plan_source_has_position(input->plan);
 }
 
 void flow_choose_producers(Flow *flow) {
     Graph *graph = flow->graph;
-    int best_rank = 1;
+    int best_rank = RANK_LAST;
     flow->producers.count = 0;
     for (size_t i = 0; i < graph->inputs.count; i++) {
         graph->inputs.items[i]->least_demand = DEMAND_NOW;
@@ -207,8 +208,11 @@ void flow_choose_producers(Flow *flow) {
     for (size_t i = 0; i < graph->inputs.count; i++) {
         Input *input = graph->inputs.items[i];
         input->ended = input->most_demand == DEMAND_NEVER;
-        if (!input->ended && may_read(flow, input))
-            offer(flow, (Producer){i}, rank(input->least_demand, input->most_demand), &best_rank);
+        if (input->ended || !may_read(flow, input)) continue;
+        // The input that it would give way to may just have ended.
+        int its_rank = rank(input->least_demand, input->most_demand);
+        offer(flow, (Producer){i}, input->is_ahead ? MIN(its_rank, RANK_LAST) : its_rank,
+              &best_rank);
     }
 }
 

@@ -37,7 +37,8 @@ bool graph_init(Graph *graph, const JobSpec *spec, JobStats *stats, Error *err) 
     *graph = (Graph){spec, .stats = stats};
     for (size_t i = 0; i < spec->source_count; i++)
         add_input(graph, (Input){spec->sources[i].source, spec->sources[i].plan,
-                                 spec->sources[i].connector, spec->sources[i].idle_timeout_ms});
+                                 spec->sources[i].connector, spec->sources[i].idle_timeout_ms,
+                                 spec->sources[i].drift_ms});
 
     if (spec->dead_letter)
         ARENA_PUSH(&graph->arena, &graph->targets,

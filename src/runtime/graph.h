@@ -12,7 +12,7 @@ typedef struct Input {
     Source *source;
     const struct PlanSource *plan; // NULL for VALUES.
     const char *connector;
-    int64_t idle_timeout_ms;
+    int64_t idle_timeout_ms, drift_ms;
     LIST(Cursor) cursors;
     bool ended;
     Demand least_demand, most_demand; // Over the scans that still want it.

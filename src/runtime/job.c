@@ -26,9 +26,10 @@ static bool open_inputs(const Flow *flow, Error *err) {
     const JobSpec *spec = graph->spec;
     for (size_t i = 0; i < graph->inputs.count; i++) {
         Input *input = graph->inputs.items[i];
-        SourceStart start = {
-            input->cursors.items, input->cursors.count,           spec->workers,     spec->budget,
-            spec->stop,           !flow_keeps_order(flow, input), spec->spill_folder};
+        SourceStart start = {input->cursors.items, input->cursors.count,
+                             spec->workers,        spec->budget,
+                             spec->stop,           !flow_keeps_order(flow, input),
+                             spec->spill_folder,   input->drift_ms};
         if (!input->source->type->open(input->source, &start, err)) return false;
     }
     return true;

@@ -13,6 +13,7 @@ typedef struct JobSource {
     Source *source;
     const char *connector;
     int64_t idle_timeout_ms; // After which a silent split stops holding the watermark back, or 0.
+    int64_t drift_ms;        // See SourceStart.
 } JobSource;
 
 // A source's position is stored in each sink's marker under a key. The key must differ from the

@@ -88,8 +88,10 @@ static bool is_read_through(const PlanNode *plan, const PlanSource *source, Node
     return false;
 }
 
+// A source without a position gives its rows in no order of time, so it has no time until its end.
 static bool is_wanted(const JobSpec *spec, const Input *input, NodeTest test) {
-    if (!input->plan || !input->plan->watermark) return false;
+    if (!input->plan || !input->plan->watermark || !plan_source_has_position(input->plan))
+        return false;
     for (size_t i = 0; i < spec->sink_count; i++)
         if (is_read_through(spec->sinks[i].insert.query, input->plan, test,
                             spec->sinks[i].sink->reads_watermark))

@@ -67,6 +67,8 @@ const Connector *request_connector(const TableDefinition *table, Properties opti
 static bool take_watermark_options(ConnectorRequest *request, JobSource *source, Error *err) {
     static const Option table[] = {
         {"scan.watermark.idle-timeout", OPTION_DURATION, offsetof(JobSource, idle_timeout_ms)},
+        {"scan.watermark.alignment.max-drift", OPTION_DURATION, offsetof(JobSource, drift_ms),
+         "1 min", .max = "36500 d"},
         {"scan.watermark.emit.strategy", OPTION_IGNORED},
         {"scan.watermark.alignment.*", OPTION_IGNORED},
         {0},

@@ -134,3 +134,34 @@ def test_a_table_that_is_joined_to_a_stream_is_read_once(calve):
         printed.append(calve.run_sql(sql).stdout)
     assert [text.count("\n") for text in printed] == [1, 1, 1]
     assert folded(*printed) == [[1, "a"], [2, "b"], [3, None]]
+
+
+@pytest.mark.parametrize("streams", [True, False])
+def test_a_table_whose_files_overlap_in_time_loses_no_row(calve, streams):
+    """Unless it streams, the table is the history that goes before a stream."""
+    write(calve, "b", [10**6])
+    table = """CREATE TABLE db.t (k INT, v BIGINT, ts TIMESTAMP_LTZ(3), WATERMARK FOR ts AS ts)
+        PARTITIONED BY (bucket(4, v));"""
+    write(calve, "a", range(200_000))
+    calve.run("sql", "-e", source("a") + table + "INSERT INTO db.t SELECT * FROM a")
+    hint = "/*+ OPTIONS('streaming' = 'true', 'scan.bounded.mode' = 'latest-snapshot') */"
+    sessions = f"""SELECT COUNT(*) FROM db.t {hint * streams}
+        GROUP BY SESSION(ts, INTERVAL '5' SECOND) UNION ALL SELECT v FROM b"""
+    query = f"SELECT COUNT(*), MIN(n) FROM ({sessions}) AS t (n)"
+    result = calve.run_sql(table + source("b") + streamed(query, 2), "--memory", "32MiB")
+    assert folded(result.stdout) == [[2, 200_000]]
+
+
+def test_partitions_that_run_ahead_give_way(calve, kafka):
+    topic = kafka.create_topic(partitions=4)
+    for partition in range(4):
+        seconds = range(partition, 10**6 * 4**partition, 100 * 4**partition)
+        kafka.produce(topic, [{"v": v, "pad": "x" * 800} for v in seconds], partition=partition)
+    sql = source("a", pipeline.topic_options(kafka.address, topic, bounded=True))
+    query = """SELECT COUNT(*), SUM(n) FROM (SELECT COUNT(*) AS n FROM a
+        GROUP BY TUMBLE(ts, INTERVAL '1000' DAY))"""
+    result = calve.run_sql(
+        sql + streamed(query, 2), "--memory", "64MiB", env={"CALVE_LOG": "debug"}
+    )
+    assert folded(result.stdout) == [[1, 40_000]]
+    assert "is ahead, and waits" in result.stderr

@@ -241,7 +241,8 @@ static void claim_chunk(const FileQueue *queue, QueuedFile *file, size_t bytes, 
 
     Error err = {0};
     if ((file->reader || open_file(queue, file, &err)) &&
-        record_reader_claim(file->reader, queue->input->format, file->layout, bytes, limit, buffer, &slice->chunk, &err) &&
+        record_reader_claim(file->reader, queue->input->format, file->layout, bytes, limit, buffer,
+                            &slice->chunk, &err) &&
         load_if_watched(queue, file, buffer, &slice->chunk, &err))
         return;
     slice->chunk.status = CHUNK_LATER;
@@ -410,8 +411,10 @@ json_t *file_queue_position(const FileQueue *queue, size_t cursor) {
     return ledger_store(&queue->ledgers[cursor]);
 }
 
+// One unopened file holds time back as well as a million do.
 void file_queue_list_splits(const FileQueue *queue, SplitList *splits, Arena *arena) {
-    for (size_t i = queue->first_unclaimed; i < queue->files.count; i++)
+    size_t end = MIN(queue->files.count, queue->first_untouched + OPEN_FILES_MAX + 1);
+    for (size_t i = queue->first_unclaimed; i < end; i++)
         if (queue->files.items[i].status == CHUNK_READY)
             ARENA_PUSH(arena, splits,
                        (Split){queue->files.items[i].listed.inode, .has_input = true});

@@ -14,6 +14,8 @@ typedef struct Partition {
     // Nothing was asked for but "what is there", so retention may move the start without a loss.
     bool from_earliest;
     bool fetching;
+    int64_t held_ms;               // Since when it gives way to the others, or 0.
+    int64_t moved_to, moved_ms;    // What `next` was last seen to be, and since when.
     const int64_t *cursor_offsets; // For each cursor, the offset below which it covers records.
 } Partition;
 

@@ -21,7 +21,8 @@ struct Fetcher {
     Cluster cluster;
     Client *client;
     rd_kafka_queue_t *queue;
-    size_t fetching_count;
+    size_t fetching_count, held_count;
+    bool any_released; // It is started by the next claim.
     uint64_t sequence;
 
     // Taken from the queue, and not yet claimed.
@@ -106,6 +107,10 @@ Client *fetcher_client(const Fetcher *fetcher) {
     return fetcher->client;
 }
 
+size_t fetcher_fetch_bytes(const Fetcher *fetcher) {
+    return fetcher->fetch_bytes;
+}
+
 static bool refuse_fetch(const Topic *topic, int32_t id, const char *reason, Error *err) {
     return error_set(err, ERR_IO, "cannot read topic \"%s\" partition %d: %s", topic->name, id,
                      reason);
@@ -116,7 +121,8 @@ static bool start_topic(Fetcher *fetcher, Topic *topic, Error *err) {
         topic->handle = rd_kafka_topic_new(fetcher->client->handle, topic->name, NULL);
     for (size_t i = 0; i < topic->partitions.count; i++) {
         Partition *partition = &topic->partitions.items[i];
-        if (partition->fetching || partition->next >= partition->end) continue;
+        if (partition->fetching || partition->held_ms || partition->next >= partition->end)
+            continue;
         if (!topic->handle || rd_kafka_consume_start_queue(topic->handle, partition->id,
                                                            partition->next, fetcher->queue) != 0)
             return refuse_fetch(topic, partition->id, rd_kafka_err2str(rd_kafka_last_error()), err);
@@ -126,27 +132,59 @@ static bool start_topic(Fetcher *fetcher, Topic *topic, Error *err) {
     return true;
 }
 
+static bool start_topics(Fetcher *fetcher, Error *err) {
+    for (size_t i = 0; i < fetcher->assignment->topics.count; i++)
+        if (!start_topic(fetcher, fetcher->assignment->topics.items[i], err)) return false;
+    fetcher->any_released = false;
+    return true;
+}
+
 bool fetcher_start(Fetcher *fetcher, Error *err) {
-    Assignment *assignment = fetcher->assignment;
-    bool ok = true;
-    pthread_mutex_lock(&assignment->lock);
-    for (size_t i = 0; ok && i < assignment->topics.count; i++)
-        ok = start_topic(fetcher, assignment->topics.items[i], err);
-    pthread_mutex_unlock(&assignment->lock);
+    pthread_mutex_lock(&fetcher->assignment->lock);
+    bool ok = start_topics(fetcher, err);
+    pthread_mutex_unlock(&fetcher->assignment->lock);
     return ok;
+}
+
+// Before 2.1, librdkafka's own pause can skip offsets. A stop makes it drop what it has queued of
+// the partition, and the next start names its offset.
+void fetcher_hold(Fetcher *fetcher, const Topic *topic, Partition *partition) {
+    stop_partition(fetcher, topic, partition);
+    partition->held_ms = clock_monotonic_ms();
+    fetcher->held_count++;
+
+    // If some of these were dropped and others outlasted the hold, that would pass for a gap.
+    size_t kept = fetcher->pulled_at;
+    for (size_t i = fetcher->pulled_at; i < fetcher->pulled_count; i++) {
+        rd_kafka_message_t *message = fetcher->pulled[i];
+        if (message->rkt == topic->handle && message->partition == partition->id) {
+            rd_kafka_message_destroy(message);
+        } else {
+            fetcher->pulled[kept++] = message;
+        }
+    }
+    fetcher->pulled_count = kept;
+}
+
+void fetcher_release(Fetcher *fetcher, Partition *partition) {
+    if (!partition->held_ms) return;
+    partition->held_ms = 0;
+    fetcher->held_count--;
+    fetcher->any_released = true;
 }
 
 bool fetcher_is_behind(const Fetcher *fetcher, const Topic *topic, const Partition *partition) {
     int64_t low, high = -1; // As of the last fetch, and negative before the first.
     rd_kafka_get_watermark_offsets(fetcher->client->handle, topic->name, partition->id, &low,
                                    &high);
-    return high < 0 || high > partition->next;
+    return partition->held_ms || high < 0 || high > partition->next;
 }
 
 void fetcher_end_partition(Fetcher *fetcher, Topic *topic, int32_t id) {
     pthread_mutex_lock(&fetcher->assignment->lock);
     Partition *partition = &topic->partitions.items[id];
     partition->end = partition->next;
+    fetcher_release(fetcher, partition);
     stop_partition(fetcher, topic, partition);
     pthread_mutex_unlock(&fetcher->assignment->lock);
 }
@@ -288,7 +326,8 @@ static bool take_run(Fetcher *fetcher, MessageSlice *slice) {
 }
 
 static bool is_finished(const Fetcher *fetcher) {
-    return fetcher->fetching_count == 0 && kafka_options_bounded(fetcher->assignment->options);
+    return fetcher->fetching_count + fetcher->held_count == 0 &&
+           kafka_options_bounded(fetcher->assignment->options);
 }
 
 static bool fill_slice(Fetcher *fetcher, MessageSlice *slice, Error *err) {
@@ -310,7 +349,8 @@ bool fetcher_claim(Fetcher *fetcher, MessageSlice *slice, ReadResult *result, Er
     slice->count = 0;
     slice->bytes = 0;
     pthread_mutex_lock(&fetcher->assignment->lock);
-    bool ok = fill_slice(fetcher, slice, err);
+    bool ok =
+        (!fetcher->any_released || start_topics(fetcher, err)) && fill_slice(fetcher, slice, err);
     if (slice->count > 0) fetcher->message_bytes = slice->bytes / slice->count;
     slice->sequence = fetcher->sequence++;
     *result = slice->count > 0 ? READ_SLICE : is_finished(fetcher) ? READ_END : READ_IDLE;

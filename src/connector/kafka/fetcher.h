@@ -20,6 +20,7 @@ typedef struct MessageSlice {
 Fetcher *fetcher_create(Assignment *assignment, Cluster cluster, Budget *budget, Error *err);
 void fetcher_destroy(Fetcher *fetcher); // Accepts NULL. Every slice must be released by then.
 Client *fetcher_client(const Fetcher *fetcher);
+size_t fetcher_fetch_bytes(const Fetcher *fetcher);
 
 // Starts on the partitions that were added to the assignment since the last call.
 bool fetcher_start(Fetcher *fetcher, Error *err);
@@ -28,5 +29,8 @@ bool fetcher_claim(Fetcher *fetcher, MessageSlice *slice, ReadResult *result, Er
 void message_slice_release(MessageSlice *slice);
 // Whether the broker has, or may have, records past those claimed. The caller holds the lock.
 bool fetcher_is_behind(const Fetcher *fetcher, const Topic *topic, const Partition *partition);
+// Stops fetching a partition until it is released. The caller holds the lock.
+void fetcher_hold(Fetcher *fetcher, const Topic *topic, Partition *partition);
+void fetcher_release(Fetcher *fetcher, Partition *partition);
 // Reads no more of a partition.
 void fetcher_end_partition(Fetcher *fetcher, Topic *topic, int32_t id);

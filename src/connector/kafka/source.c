@@ -1,6 +1,7 @@
 // source.c: the Kafka source. Workers claim slices from the fetcher and decode them side by side,
 // while the monitor looks after the cluster.
-#include "base/hash.h"
+#include "base/calendar.h"
+#include "connector/kafka/alignment.h"
 #include "connector/kafka/message_decoder.h"
 #include "connector/kafka/monitor.h"
 #include "connector/kafka/position.h"
@@ -22,6 +23,7 @@ typedef struct KafkaSource {
     Client *client;
     Fetcher *fetcher;
     Monitor *monitor;
+    Alignment alignment;
     Worker *workers;
     int worker_count;
 } KafkaSource;
@@ -41,6 +43,8 @@ static bool kafka_open(Source *source, const SourceStart *start, Error *err) {
     Cluster cluster = {kafka->client, {kafka->options.client.patience_ms, start->stop}};
     kafka->fetcher = fetcher_create(&kafka->assignment, cluster, start->budget, err);
     if (!kafka->fetcher) return false;
+    kafka->alignment =
+        (Alignment){&kafka->assignment, kafka->fetcher, start->drift_ms * MICROS_PER_MILLI};
 
     Cluster reader = {fetcher_client(kafka->fetcher), cluster.patience};
     if (!assignment_open(&kafka->assignment, start, cluster, reader, err) ||
@@ -85,14 +89,10 @@ static const char *kafka_place(Source *source, const Origin *origin, Arena *aren
                         origin->place[1], origin->place[2]);
 }
 
-static uint64_t split_id(const char *topic, int32_t partition) {
-    return hash_bytes(bytes_of(topic), (uint64_t)partition);
-}
-
 static uint64_t kafka_split_of(Source *source, int worker, uint32_t record) {
     const rd_kafka_message_t *message =
         ((KafkaSource *)source)->workers[worker].slice.messages[record];
-    return split_id(rd_kafka_topic_name(message->rkt), message->partition);
+    return partition_split_id(rd_kafka_topic_name(message->rkt), message->partition);
 }
 
 static void kafka_list_splits(Source *source, SplitList *splits, Arena *arena) {
@@ -106,10 +106,23 @@ static void kafka_list_splits(Source *source, SplitList *splits, Arena *arena) {
             if (partition->next >= partition->end) continue;
             bool has_input =
                 !source->endless || fetcher_is_behind(kafka->fetcher, topic, partition);
-            ARENA_PUSH(arena, splits, (Split){split_id(topic->name, partition->id), has_input});
+            ARENA_PUSH(arena, splits,
+                       (Split){partition_split_id(topic->name, partition->id), has_input});
         }
     }
     pthread_mutex_unlock(&assignment->lock);
+}
+
+static uint64_t count_bytes_read(const KafkaSource *kafka) {
+    uint64_t bytes = 0;
+    for (int i = 0; i < kafka->worker_count; i++)
+        bytes += kafka->workers[i].bytes_read;
+    return bytes;
+}
+
+static void kafka_favour_behind(Source *source, const SplitList *splits) {
+    KafkaSource *kafka = (KafkaSource *)source;
+    alignment_review(&kafka->alignment, splits, count_bytes_read(kafka));
 }
 
 static bool kafka_finish_step(Source *source, Error *err) {
@@ -133,9 +146,7 @@ static void kafka_committed(Source *source, const json_t *position) {
 // In offsets.
 static SourceProgress kafka_progress(const Source *source) {
     KafkaSource *kafka = (KafkaSource *)source;
-    SourceProgress progress = {0};
-    for (int i = 0; i < kafka->worker_count; i++)
-        progress.bytes += kafka->workers[i].bytes_read;
+    SourceProgress progress = {.bytes = count_bytes_read(kafka)};
 
     pthread_mutex_lock(&kafka->assignment.lock);
     for (size_t i = 0; i < kafka->assignment.topics.count; i++) {
@@ -171,6 +182,7 @@ static Source *create(const Connector *connector, const ConnectorRequest *reques
         .origin = kafka_origin,
         .split_of = kafka_split_of,
         .list_splits = kafka_list_splits,
+        .favour_behind = kafka_favour_behind,
         .finish_step = kafka_finish_step,
         .place = kafka_place,
         .confirm = kafka_confirm,

@@ -374,6 +374,15 @@ static bool stream_finish_step(Source *source, Error *err) {
     return true;
 }
 
+// A snapshot's rows are in no order of time, so all that is still to be read stands as one split
+// that has given no row yet.
+static void stream_list_splits(Source *source, SplitList *splits, Arena *arena) {
+    enum { SPLIT_UNREAD = 1 };
+    const TableStream *self = (TableStream *)source;
+    if (self->reader || self->halted || self->next_in_queue < self->queue.count)
+        ARENA_PUSH(arena, splits, (Split){SPLIT_UNREAD, .has_input = true});
+}
+
 static Origin stream_origin(Source *source, int worker, uint32_t record) {
     TableStream *self = (TableStream *)source;
     Emission *emission = &self->emissions[worker];
@@ -453,6 +462,7 @@ Source *table_stream_create(const StreamedTable *table, const StreamOptions *opt
         .open = stream_open,
         .read = stream_read,
         .origin = stream_origin,
+        .list_splits = stream_list_splits,
         .finish_step = stream_finish_step,
         .place = stream_place,
         .position = stream_position,
