@@ -15,7 +15,8 @@ KEYS, CHANGED_SHARE, BUDGET_MIB = 50_000_000, 100, 1024
 SCRIPT = """
 CREATE TABLE visits (id BIGINT, spent INT)
 WITH ('connector' = 'filesystem', 'path' = 'in', 'format' = 'json');
-CREATE TABLE returning_visitors (id BIGINT, visits BIGINT, spent BIGINT) WITH ('connector' = 'print');
+CREATE TABLE returning_visitors (id BIGINT, visits BIGINT, spent BIGINT)
+WITH ('connector' = 'print');
 INSERT INTO returning_visitors
 SELECT id, COUNT(*), SUM(spent) FROM visits GROUP BY id HAVING COUNT(*) > 1;
 """
