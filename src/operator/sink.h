@@ -36,6 +36,13 @@ typedef struct SinkCommit {
     bool restored;         // From a checkpoint: check that the files still exist (invariant 7).
 } SinkCommit;
 
+// A row that a sink has left out, because what it writes to will not take it.
+typedef struct Refusal {
+    const Batch *batch;
+    uint32_t row;
+    const char *reason;
+} Refusal;
+
 typedef struct Sink {
     const struct SinkType *type;
     // After `open`: names this very table, so that one dropped and made again under the same name
@@ -45,6 +52,10 @@ typedef struct Sink {
     bool upserts;                   // Those are the effect of rows, and not of a statement.
     bool reads_watermark;
     int64_t watermark_us; // The runtime's to set: that of the rows written, as in stream_time.h.
+    // Of the last `write`. Unless the runtime sets `keeps_refusals` the first ends the job, so the
+    // sink writes nothing after it.
+    LIST(Refusal) refusals;
+    bool keeps_refusals;
 } Sink;
 
 // Sinks without transactions have only `write` and `destroy`.

@@ -1,6 +1,7 @@
 #include "runtime/step.h"
 
 #include "base/clock.h"
+#include "format/json_writer.h"
 #include "runtime/watermarks.h"
 #include "runtime/worker.h"
 
@@ -150,6 +151,27 @@ static int by_target_and_source_order(const void *left, const void *right) {
     return (a->number > b->number) - (a->number < b->number);
 }
 
+// The records are gone by now, so a row that the sink refuses is reported as it is.
+static bool write_target(Stepper *stepper, const Target *target, const Batch *batches, size_t count,
+                         Error *err) {
+    Graph *graph = stepper->graph;
+    Sink *sink = target->sink;
+    sink->keeps_refusals = graph->dead_letter != NULL;
+    if (!sink->type->write(sink, batches, count, graph->pool, err)) return false;
+
+    size_t refused = sink->refusals.count;
+    if (refused == 0) return true;
+    graph->stats->rows_written -= refused;
+    Reject *rejects = ARENA_ARRAY(&stepper->arena, Reject, refused);
+    for (size_t i = 0; i < refused; i++) {
+        const Refusal *refusal = &sink->refusals.items[i];
+        Bytes row = json_row_text(refusal->batch, refusal->row, &stepper->arena);
+        rejects[i] = (Reject){
+            NULL, target, REJECT_FAILED, refusal->reason, .origin.raw = row, .sequence = i};
+    }
+    return rejects_handle(graph, rejects, refused, &stepper->arena, err);
+}
+
 static bool write_targets(Stepper *stepper, Error *err) {
     Graph *graph = stepper->graph;
     LIST(OutputBatch) outputs = {0};
@@ -167,8 +189,7 @@ static bool write_targets(Stepper *stepper, Error *err) {
             batches[count++] = outputs.items[next].batch;
             graph->stats->rows_written += outputs.items[next].batch.row_count;
         }
-        if (target->spec &&
-            !target->sink->type->write(target->sink, batches, count, graph->pool, err))
+        if (target->spec && !write_target(stepper, target, batches, count, err))
             return error_context(err, "writing to %s", target->name);
     }
     return true;

@@ -30,6 +30,7 @@ static bool report_loss(Link *link, const char *cause, Error *err) {
     cause = reason ? reason + strlen(" failed: ") : cause;
     error_set(err, ERR_IO, "cannot reach %s: %.*s", link->options->target.url,
               (int)strcspn(cause, "\n"), cause);
+    link->blames_values = false;
     link->may_pass = !strstr(cause, "password") && !strstr(cause, "does not exist");
     link_close(link);
     return !link->may_pass && error_hint(err, "Check the 'url', 'username' and 'password'.");
@@ -61,6 +62,7 @@ static bool connect_link(Link *link, Error *err) {
     char *sign = strchr(zone, '/') ? NULL : strpbrk(zone, "+-");
     if (sign) *sign = *sign == '+' ? '-' : '+';
     bool ok = link_run(link, SESSION_SQL, (const char *[]){zone}, 1, NULL, NULL, err);
+    link->blames_values = false;
     if (!ok) link_close(link);
     return ok;
 }
@@ -87,11 +89,20 @@ static bool await_result(Link *link, Error *err) {
 
 bool link_send(Link *link, const char *sql, const char *const *values, size_t count, Error *err) {
     if (!link->connection && !connect_link(link, err)) return false;
-    link->may_pass = false;
+    link->may_pass = link->blames_values = false;
     if (!PQsendQueryParams(link->connection, sql, (int)count, NULL, values, NULL, NULL, 0))
         return report_loss(link, PQerrorMessage(link->connection), err);
     PQsetSingleRowMode(link->connection);
     return true;
+}
+
+// Keeps the connection, since the next statement may follow at once.
+static void skip_results(Link *link) {
+    while (await_result(link, &(Error){0})) {
+        PGresult *result = PQgetResult(link->connection);
+        if (!result) return;
+        PQclear(result);
+    }
 }
 
 static bool report_refusal(Link *link, const PGresult *result, Error *err) {
@@ -104,6 +115,12 @@ static bool report_refusal(Link *link, const PGresult *result, Error *err) {
     static const char *const passing[] = {"08", "40", "53", "57P", "25006"};
     for (size_t i = 0; i < COUNT_OF(passing); i++)
         link->may_pass |= text_starts_with(state, passing[i]);
+    // Two keys that are one there, a bad value, a constraint, a view's check, a key that is too
+    // large for an index, or a trigger's exception.
+    static const char *const of_values[] = {"21", "22", "23", "44", "54000", "P0001"};
+    bool blames_values = false;
+    for (size_t i = 0; i < COUNT_OF(of_values); i++)
+        blames_values |= text_starts_with(state, of_values[i]);
     error_set(err,
               link->may_pass                  ? ERR_IO
               : text_starts_with(state, "42") ? ERR_SQL
@@ -113,7 +130,11 @@ static bool report_refusal(Link *link, const PGresult *result, Error *err) {
     if (strcmp(state, "42P10") == 0)
         error_hint(err, "The table there needs a primary key, or a unique index, on just the "
                         "columns of the PRIMARY KEY here.");
-    link_close(link);
+    if (blames_values)
+        skip_results(link);
+    else
+        link_close(link);
+    link->blames_values = blames_values;
     return false;
 }
 
@@ -142,9 +163,10 @@ bool link_run(Link *link, const char *sql, const char *const *values, size_t cou
         if (!row) return true;
         bool ok = !take || take(context, row, err);
         PQclear(row);
-        if (!ok) break;
+        if (ok) continue;
+        link_close(link);
+        break;
     }
-    link_close(link);
     return false;
 }
 

@@ -12,7 +12,8 @@ typedef struct Link {
     const JdbcOptions *options;
     const atomic_bool *stop;
     PGconn *connection;
-    bool may_pass; // The last failure is one that another attempt could escape.
+    bool may_pass;      // The last failure is one that another attempt could escape.
+    bool blames_values; // It was caused by the values that were sent, and changed nothing.
 } Link;
 
 void link_close(Link *link);

@@ -1,17 +1,23 @@
 // lookup.c: looks rows up in PostgreSQL. Each worker has a connection, and sends the distinct keys
 // of a batch that are not cached as arrays in one query. The server says which key each row is for,
 // so its own idea of equality decides.
+#include "base/calendar.h"
 #include "base/clock.h"
 #include "base/key_table.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "column/value.h"
 #include "connector/jdbc/cache.h"
 #include "connector/jdbc/remote_table.h"
 #include "connector/jdbc/values.h"
 #include "operator/lookup/entry.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <pthread.h>
+
+// What a string must look like for the server to read it as the column's type.
+typedef enum KeyForm { FORM_ANY, FORM_UUID, FORM_INET } KeyForm;
 
 typedef struct JdbcLookup {
     LookupTable table;
@@ -19,7 +25,7 @@ typedef struct JdbcLookup {
     const JdbcOptions *options;
     const Type *selected; // The fetched columns that follow the key.
     const char *sql;
-    bool *is_uuid; // For each part of the key.
+    KeyForm *forms; // For each part of the key.
     int workers;
     Link *links;
 
@@ -38,9 +44,10 @@ static bool append_match(JdbcLookup *self, const RemoteTable *table, size_t part
     const RemoteColumn *column = remote_table_find(table, source_field(self, part)->name, err);
     if (!column) return false;
     bool is_text = self->table.plan->row->fields[part].type->kind == TYPE_STRING;
-    self->is_uuid[part] = is_text && strcmp(column->type, "uuid") == 0;
+    if (is_text && strcmp(column->type, "uuid") == 0) self->forms[part] = FORM_UUID;
+    if (is_text && strcmp(column->type, "inet") == 0) self->forms[part] = FORM_INET;
     bool casts_key =
-        self->is_uuid[part] ||
+        self->forms[part] != FORM_ANY ||
         (is_text && (strcmp(column->type, "bpchar") == 0 || strcmp(column->type, "citext") == 0));
     buffer_printf(sql, "%st.%s%s = k.c%zu", part > 0 ? " AND " : " ON ", column->sql,
                   is_text && !casts_key ? "::text" : "", part);
@@ -106,12 +113,37 @@ static bool is_uuid(Bytes text) {
     return ok;
 }
 
+// An address, perhaps with the length of its prefix: 10.0.0.1, 10.0.0.0/8, ::1.
+static bool is_inet(Bytes text) {
+    char address[INET6_ADDRSTRLEN + sizeof "/128"];
+    if (text.length == 0 || text.length >= sizeof address) return false;
+    *(char *)mempcpy(address, text.data, text.length) = '\0';
+    bool is_long = strchr(address, ':');
+    char *slash = strchr(address, '/');
+    if (slash) {
+        const char *digits = slash + 1;
+        int64_t bits;
+        *slash = '\0';
+        if (digits[strspn(digits, "0123456789")] || (digits[0] == '0' && digits[1]) ||
+            !int64_parse(bytes_of(digits), &bits) || bits > (is_long ? 128 : 32))
+            return false;
+    }
+    return inet_pton(is_long ? AF_INET6 : AF_INET, address, &(struct in6_addr){0}) == 1;
+}
+
+static bool is_readable(KeyForm form, const Vector *part, uint32_t row) {
+    enum { FIRST_DAY = -719162 }; // 0001-01-01. PostgreSQL has no year 0.
+    if (part->type->kind == TYPE_DATE) return vector_value(part, row).integer >= FIRST_DAY;
+    if (type_is_timestamp(part->type))
+        return vector_value(part, row).integer >= FIRST_DAY * MICROS_PER_DAY;
+    if (postgres_has_nul(part, row)) return false;
+    return form == FORM_ANY || (form == FORM_UUID ? is_uuid : is_inet)(vector_bytes(part, row));
+}
+
 // One that the server could not even read would fail the whole batch, and it can match nothing.
 static bool can_be_asked(const JdbcLookup *self, const LookupProbe *probe, uint32_t row) {
     for (size_t i = 0; i < self->table.plan->key_count; i++)
-        if (postgres_has_nul(&probe->parts[i], row) ||
-            (self->is_uuid[i] && !is_uuid(vector_bytes(&probe->parts[i], row))))
-            return false;
+        if (!is_readable(self->forms[i], &probe->parts[i], row)) return false;
     return true;
 }
 
@@ -259,6 +291,6 @@ LookupTable *jdbc_lookup_create(const ConnectorRequest *request, const PlanLooku
     for (size_t i = 0; i < count; i++)
         fields[i] = *source_field(self, plan->key_count + i);
     self->selected = type_row(request->arena, fields, count);
-    self->is_uuid = ARENA_ARRAY(request->arena, bool, plan->key_count);
+    self->forms = ARENA_ARRAY(request->arena, KeyForm, plan->key_count);
     return &self->table;
 }

@@ -1,5 +1,6 @@
 #include "connector/jdbc/options.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "connector/jdbc/values.h"
 
@@ -19,6 +20,7 @@ typedef struct Given {
 #define AT(member) offsetof(Given, member)
 
 static const char *const cache_kinds[] = {"NONE", "PARTIAL", NULL};
+static const char *const filter_policies[] = {"always", "never", NULL};
 
 static const Option jdbc_options[] = {
     {"url", OPTION_TEXT, AT(url), .required = true},
@@ -34,6 +36,7 @@ static const Option jdbc_options[] = {
     {"scan.partition.lower-bound", OPTION_INTEGER, AT(options.partitions.lower)},
     {"scan.partition.upper-bound", OPTION_INTEGER, AT(options.partitions.upper)},
     {"scan.fetch-size", OPTION_INTEGER, AT(options.fetch_rows), .min = "0"},
+    {"filter.handling.policy", OPTION_CHOICE, AT(options.filters), .choices = filter_policies},
     {"scan.auto-commit", OPTION_IGNORED},
     {"scan.parallelism", OPTION_IGNORED},
 
@@ -120,8 +123,10 @@ static bool settle_cache(const OptionReader *reader, Given *given, Error *err) {
     cache->is_on = given->cache == CACHE_PARTIAL;
     if (!cache->is_on && given->old_rows_max > 0 && given->old_ttl_ms > 0)
         *cache = (CacheOptions){true, cache->keeps_misses, given->old_rows_max, given->old_ttl_ms};
-    if (!cache->is_on || cache->rows_max || cache->after_write_ms || cache->after_access_ms)
-        return true;
+    bool has_limit = cache->rows_max || cache->after_write_ms || cache->after_access_ms;
+    if (!cache->is_on && has_limit)
+        log_note_once("'lookup.partial-cache' has no effect without 'lookup.cache' = 'PARTIAL'");
+    if (!cache->is_on || has_limit) return true;
     error_set(err, ERR_SQL,
               "a PARTIAL cache needs 'lookup.partial-cache.max-rows', "
               "'.expire-after-write' or '.expire-after-access'");

@@ -16,11 +16,14 @@ typedef struct CacheOptions {
     int64_t rows_max, after_write_ms, after_access_ms;
 } CacheOptions;
 
+enum { FILTERS_ALWAYS, FILTERS_NEVER };
+
 typedef struct JdbcOptions {
     PostgresTarget target;
     const char *table;
     int64_t fetch_rows, flush_rows;
     int64_t lookup_retries, sink_retries;
+    int filters; // Whether a scan's go to the server.
     ScanPartitions partitions;
     CacheOptions cache;
 } JdbcOptions;

@@ -7,10 +7,14 @@
 
 enum { QUOTED_CHARACTERS_MAX = 60 };
 
+// A domain is given as its base type, since a cast to it would cut a long string short.
 #define COLUMNS_SQL                                                                                \
-    "SELECT attrelid::regclass, attname, quote_ident(attname), format_type(atttypid, -1) "         \
+    "WITH RECURSIVE c (owner, name, type) AS (SELECT attrelid, attname, atttypid "                 \
     "FROM pg_catalog.pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0 "             \
-    "AND NOT attisdropped"
+    "AND NOT attisdropped UNION ALL SELECT owner, name, typbasetype "                              \
+    "FROM c JOIN pg_catalog.pg_type t ON t.oid = type AND typtype = 'd') "                         \
+    "SELECT owner::regclass, name, quote_ident(name), format_type(type, -1) "                      \
+    "FROM c JOIN pg_catalog.pg_type t ON t.oid = type AND typtype <> 'd'"
 
 typedef struct Loading {
     Arena *arena;
@@ -62,6 +66,11 @@ const RemoteColumn *remote_table_find(const RemoteTable *table, const char *name
     error_set(err, ERR_SQL, "PostgreSQL's table %s has no column \"%s\"", table->sql, name);
     if (nearest.best) error_hint(err, "Did you mean \"%s\"?", nearest.best);
     return NULL;
+}
+
+bool remote_column_is_integer(const RemoteColumn *column) {
+    return strcmp(column->type, "smallint") == 0 || strcmp(column->type, "integer") == 0 ||
+           strcmp(column->type, "bigint") == 0;
 }
 
 bool remote_table_select(const RemoteTable *table, const Field *field, Buffer *sql, Error *err) {

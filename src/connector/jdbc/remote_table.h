@@ -21,6 +21,8 @@ bool remote_table_load(Link *link, int64_t retries_max, Arena *arena, RemoteTabl
 // The column of just that name or else, as for a name that SQL leaves unquoted, of its lower case.
 const RemoteColumn *remote_table_find(const RemoteTable *table, const char *name, Error *err);
 
+bool remote_column_is_integer(const RemoteColumn *column);
+
 // Appends the column of the table `t`, in the form that the field's type is read from.
 bool remote_table_select(const RemoteTable *table, const Field *field, Buffer *sql, Error *err);
 

@@ -1,6 +1,7 @@
 // sink.c: writes to a PostgreSQL table. Each step's rows are there before the step ends, and so
 // before any checkpoint: after a crash, some are written again.
 // A statement takes each column as one array. With a key, only a key's last change is sent.
+// Changes that the server refuses are halved and sent again, in order, until the culprit is alone.
 #include "base/key_table.h"
 #include "connector/jdbc/remote_table.h"
 #include "connector/jdbc/values.h"
@@ -11,6 +12,7 @@ enum { FLUSH_ROWS = 1 << 14, FLUSH_BYTES = 4 << 20 };
 typedef struct PendingRow {
     const Batch *batch;
     uint32_t row;
+    Bytes key;
 } PendingRow;
 
 typedef struct JdbcSink {
@@ -21,10 +23,11 @@ typedef struct JdbcSink {
     const char *insert_sql, *delete_sql;
 
     Arena scratch; // Of one write.
-    KeyTable keys; // Numbers the pending rows.
     LIST(PendingRow) pending;
+    LIST(PendingRow) chosen; // Those of them that are being sent.
     size_t pending_bytes;
     Buffer *arrays;
+    const char **values; // Their texts.
 } JdbcSink;
 
 static const Field *field_at(const JdbcSink *self, size_t place) {
@@ -32,12 +35,18 @@ static const Field *field_at(const JdbcSink *self, size_t place) {
 }
 
 // Text goes straight to the column's type, so that a fraction fails an integer column and is not
-// rounded. An instant must first be read as one, or a column with no zone would drop its offset.
+// rounded; only 7.00 is first made 7. An instant must first be read as one, or a column with no
+// zone would drop its offset.
 static void append_value(Buffer *sql, const Field *field, const RemoteColumn *column,
                          size_t place) {
     bool is_array = field->type->kind == TYPE_ARRAY;
     const Type *type = is_array ? field->type->fields->type : field->type;
-    buffer_printf(sql, "u.c%zu", place);
+    bool has_point =
+        type->kind == TYPE_DECIMAL || type->kind == TYPE_FLOAT || type->kind == TYPE_DOUBLE;
+    if (has_point && remote_column_is_integer(column))
+        buffer_printf(sql, "regexp_replace(u.c%zu::numeric::text, '[.]0*$', '')", place);
+    else
+        buffer_printf(sql, "u.c%zu", place);
     if (type->kind == TYPE_TIMESTAMP_LTZ)
         buffer_printf(sql, "::timestamptz%s", is_array ? "[]" : "");
     buffer_printf(sql, "::%s", column->type);
@@ -88,7 +97,7 @@ static bool jdbc_open(Sink *sink, const SinkStart *start, Marker *marker, Error 
     Arena *arena = self->request.arena;
     size_t count = self->request.schema->field_count;
     self->link.stop = start->stop;
-    self->scratch.budget = self->keys.arena.budget = start->budget;
+    self->scratch.budget = start->budget;
     RemoteTable table;
     if (!remote_table_load(&self->link, self->link.options->sink_retries, arena, &table, err))
         return false;
@@ -110,38 +119,87 @@ static bool jdbc_open(Sink *sink, const SinkStart *start, Marker *marker, Error 
     return true;
 }
 
-static bool send_pending(JdbcSink *self, bool removals, Error *err) {
-    size_t count = removals ? self->request.key_count : self->request.schema->field_count;
-    const char **values = ARENA_ARRAY(&self->scratch, const char *, count);
-    const PendingRow *end = self->pending.items + self->pending.count;
+static RowKind kind_of(const PendingRow *change) {
+    return batch_kind(change->batch, change->row);
+}
+
+static size_t columns_sent(const JdbcSink *self, bool removals) {
+    return removals ? self->request.key_count : self->request.schema->field_count;
+}
+
+static bool check_no_nul(const JdbcSink *self, Error *err) {
+    const PendingRow *end = self->chosen.items + self->chosen.count;
+    for (const PendingRow *at = self->chosen.items; at < end; at++)
+        for (size_t i = 0; i < columns_sent(self, row_kind_removes(kind_of(at))); i++)
+            if (postgres_has_nul(&at->batch->columns[self->columns[i]], at->row))
+                return error_set(err, ERR_INPUT,
+                                 "column \"%s\" holds a NUL character, which PostgreSQL cannot "
+                                 "store; REPLACE(value, CHR(0), '') takes it out",
+                                 field_at(self, i)->name);
+    return true;
+}
+
+static bool send_chosen(JdbcSink *self, bool removals, Error *err) {
+    size_t count = columns_sent(self, removals);
+    const PendingRow *end = self->chosen.items + self->chosen.count;
     bool any = false;
     for (size_t i = 0; i < count; i++) {
-        for (const PendingRow *at = self->pending.items; at < end; at++) {
-            if (row_kind_removes(batch_kind(at->batch, at->row)) != removals) continue;
-            const Vector *column = &at->batch->columns[self->columns[i]];
-            if (postgres_has_nul(column, at->row)) {
-                error_set(err, ERR_INPUT,
-                          "column \"%s\" holds a NUL character, which PostgreSQL cannot store",
-                          field_at(self, i)->name);
-                return error_hint(err, "Take it out with REPLACE(value, CHR(0), '').");
-            }
-            postgres_array_add(&self->arrays[i], column, at->row);
+        for (const PendingRow *at = self->chosen.items; at < end; at++) {
+            if (row_kind_removes(kind_of(at)) != removals) continue;
+            postgres_array_add(&self->arrays[i], &at->batch->columns[self->columns[i]], at->row);
             any = true;
         }
-        values[i] = postgres_array_finish(&self->arrays[i]);
+        self->values[i] = postgres_array_finish(&self->arrays[i]);
     }
 
     const char *sql = removals ? self->delete_sql : self->insert_sql;
-    for (int64_t attempts = 0; any && !link_run(&self->link, sql, values, count, NULL, NULL, err);)
+    for (int64_t attempts = 0;
+         any && !link_run(&self->link, sql, self->values, count, NULL, NULL, err);)
         if (!link_should_retry(&self->link, &attempts, self->link.options->sink_retries, err))
             return false;
     return true;
 }
 
+static void choose_last_changes(JdbcSink *self, const PendingRow *changes, size_t count) {
+    KeyTable keys = {.arena.budget = self->scratch.budget};
+    self->chosen.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t number = self->request.key_count ? key_table_add(&keys, changes[i].key) : i;
+        if (number == self->chosen.count) LIST_PUSH(&self->chosen, changes[i]);
+        self->chosen.items[number] = changes[i];
+    }
+    key_table_deinit(&keys);
+}
+
+static void refuse(JdbcSink *self, const PendingRow *change, const Error *cause) {
+    const char *reason = arena_printf(&self->scratch, "%s%s%s%s",
+                                      row_kind_removes(kind_of(change)) ? "deleting it, " : "",
+                                      cause->message, cause->detail[0] ? ". " : "", cause->detail);
+    LIST_PUSH(&self->sink.refusals, (Refusal){change->batch, change->row, reason});
+}
+
+static bool send_changes(JdbcSink *self, const PendingRow *changes, size_t count, Error *err) {
+    if (count == 0 || (self->sink.refusals.count > 0 && !self->sink.keeps_refusals)) return true;
+    choose_last_changes(self, changes, count);
+    if (check_no_nul(self, err)) {
+        if (send_chosen(self, true, err) && send_chosen(self, false, err)) return true;
+        if (!self->link.blames_values) return false;
+    }
+
+    // The halves of an update stay together, so that one which is refused leaves the old row.
+    size_t half = count / 2;
+    if (half > 0 && kind_of(&changes[half - 1]) == ROW_UPDATE_BEFORE &&
+        (count > 2 || self->chosen.count == 1))
+        half++;
+    if (half > 0 && half < count)
+        return send_changes(self, changes, half, err) &&
+               send_changes(self, changes + half, count - half, err);
+    refuse(self, &changes[count - 1], err);
+    return true;
+}
+
 static bool flush(JdbcSink *self, Error *err) {
-    bool ok = self->pending.count == 0 ||
-              (send_pending(self, true, err) && send_pending(self, false, err));
-    key_table_deinit(&self->keys);
+    bool ok = send_changes(self, self->pending.items, self->pending.count, err);
     self->pending.count = self->pending_bytes = 0;
     return ok;
 }
@@ -158,9 +216,7 @@ static bool add_rows(JdbcSink *self, const Batch *batch, Error *err) {
 
     int64_t wanted = self->link.options->flush_rows;
     for (uint32_t row = 0; row < batch->row_count; row++) {
-        size_t number = keys ? key_table_add(&self->keys, keys[row]) : self->pending.count;
-        if (number == self->pending.count) LIST_PUSH(&self->pending, (PendingRow){0});
-        self->pending.items[number] = (PendingRow){batch, row};
+        LIST_PUSH(&self->pending, (PendingRow){batch, row, keys ? keys[row] : (Bytes){0}});
         self->pending_bytes += bytes / batch->row_count;
         bool is_full = self->pending.count >= (wanted ? (size_t)wanted : FLUSH_ROWS) ||
                        self->pending_bytes >= FLUSH_BYTES;
@@ -174,6 +230,7 @@ static bool add_rows(JdbcSink *self, const Batch *batch, Error *err) {
 static bool jdbc_write(Sink *sink, const Batch *batches, size_t count, TaskPool *pool, Error *err) {
     JdbcSink *self = (JdbcSink *)sink;
     arena_reset(&self->scratch);
+    sink->refusals.count = 0;
     for (size_t i = 0; i < count; i++)
         if (!add_rows(self, &batches[i], err)) return false;
     return flush(self, err);
@@ -184,9 +241,10 @@ static void jdbc_destroy(Sink *sink) {
     link_close(&self->link);
     for (size_t i = 0; i < self->request.schema->field_count; i++)
         buffer_deinit(&self->arrays[i]);
-    key_table_deinit(&self->keys);
     arena_deinit(&self->scratch);
     free(self->pending.items);
+    free(self->chosen.items);
+    free(sink->refusals.items);
     free(self);
 }
 
@@ -200,7 +258,8 @@ Sink *jdbc_sink_create(const ConnectorRequest *request, Error *err) {
                        *request,
                        {options},
                        ARENA_ARRAY(request->arena, uint32_t, count),
-                       .arrays = ARENA_ARRAY(request->arena, Buffer, count)};
+                       .arrays = ARENA_ARRAY(request->arena, Buffer, count),
+                       .values = ARENA_ARRAY(request->arena, const char *, count)};
     bool *is_key = ARENA_ARRAY(request->arena, bool, count);
     for (; placed < request->key_count; placed++) {
         self->columns[placed] = (uint32_t)type_find_field(request->schema, request->key[placed]);

@@ -47,10 +47,7 @@ static bool can_push(const Predicate *test, const RemoteColumn *column) {
     if (type->kind == TYPE_STRING)
         return is_equality && (strcmp(column->type, "text") == 0 ||
                                strcmp(column->type, "character varying") == 0);
-    if (type_is_integer(type))
-        return strcmp(column->type, "smallint") == 0 || strcmp(column->type, "integer") == 0 ||
-               strcmp(column->type, "bigint") == 0;
-    return false;
+    return type_is_integer(type) && remote_column_is_integer(column);
 }
 
 static void push_down(JdbcSource *self, const RemoteTable *table, const Predicate *test) {
@@ -116,7 +113,8 @@ static bool compose_query(JdbcSource *self, const RemoteTable *table, Error *err
     }
     buffer_printf(&self->sql, " FROM %s t WHERE true", table->sql);
     if (self->options->partitions.column && !append_range(self, table, err)) return false;
-    if (self->request.predicate) push_down(self, table, self->request.predicate);
+    if (self->request.predicate && self->options->filters == FILTERS_ALWAYS)
+        push_down(self, table, self->request.predicate);
     buffer_text(&self->sql);
     return true;
 }

@@ -1,47 +1,11 @@
-"""The jdbc connector against a real PostgreSQL: scans, lookups and writes."""
+"""The jdbc connector against a real PostgreSQL: types, scans, lookups and options."""
 
-import json
-import random
 from urllib.parse import quote_plus
 
 import pytest
 
 from tests.connector.lookup.dimensions import Asker, bag, by_query, files
-from tests.harness.postgres import PASSWORD, USER, Relay
-
-
-class Database:
-    def __init__(self, server):
-        self.server, self.name = server, server.create_database()
-
-    def sql(self, statement):
-        return self.server.sql(self.name, statement)
-
-    def table(self, name, columns, remote=None, options="", port=None):
-        return (
-            f"CREATE TABLE {name} ({columns}) WITH ('connector' = 'jdbc', "
-            f"'url' = 'jdbc:postgresql://127.0.0.1:{port or self.server.port}/{self.name}', "
-            f"'username' = '{USER}', 'password' = '{PASSWORD}', "
-            f"'table-name' = '{remote or name}'{options});\n"
-        )
-
-    def cut_connections(self):
-        self.sql(
-            "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity "
-            "WHERE application_name = 'calve' AND datname = current_database()"
-        )
-
-
-@pytest.fixture(scope="module")
-def shared_database(postgres):
-    return Database(postgres)
-
-
-@pytest.fixture
-def database(shared_database):
-    shared_database.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-    return shared_database
-
+from tests.harness.postgres import PASSWORD, USER
 
 # The type here, the type there, a literal there, and the value as calve prints it.
 TYPES = [
@@ -136,6 +100,9 @@ def test_scans_prune_push_down_and_partition(calve, database):
     script = database.table("t", columns)
     plan = calve.run_sql(script + "EXPLAIN ANALYZE SELECT tag FROM t WHERE n = 5").stdout
     assert "t.n = ANY($1::integer[])" in plan and "(n, tag)  [1 row]" in plan
+    never = "t /*+ OPTIONS('filter.handling.policy' = 'never') */"
+    plan = calve.run_sql(f"{script} EXPLAIN ANALYZE SELECT tag FROM {never} WHERE n = 5").stdout
+    assert "ANY(" not in plan and "(n, tag)  [10,000 rows]" in plan
     assert 'no column "absent"' in calve.run_sql(script + "SELECT * FROM t", code=1).stderr
 
 
@@ -196,6 +163,27 @@ def test_lookups_match_as_the_server_does(calve, database):
     assert results[3] == [(id, None) for id in ids]
 
 
+def test_addresses_match_and_unreadable_keys_find_nothing(calve, database):
+    database.sql(
+        "CREATE TABLE d (ip inet, day date); INSERT INTO d VALUES "
+        "('10.0.0.1', '0001-01-01'), ('10.0.0.0/8', NULL), ('::ffff:1.2.3.4', NULL)"
+    )
+    hits = ["10.0.0.1", "10.0.0.1/32", "10.0.0.0/8", "::FFFF:102:304/128"]
+    misses = ["", "-", "10.0.0.256", "10.0.0.1/", "10.0.0.1/33", "::1/08", "::1/+8", "1" * 99]
+    days = [{"day": day} for day in ("0000-12-31", "0001-01-01")]
+    calve.write_jsonl("o", [{"ip": ip} for ip in hits + misses] + days)
+    join = "FROM o JOIN d FOR SYSTEM_TIME AS OF o.now ON"
+    results = by_query(
+        calve.query(
+            f"""{files("o", "ip STRING, `day` DATE, now AS PROCTIME()")}
+            {database.table("d", "ip STRING, `day` DATE")}
+            SELECT 0 AS q, o.ip {join} o.ip = d.ip;
+            SELECT 1 AS q, d.ip {join} o.`day` = d.`day`"""
+        )
+    )
+    assert results == {0: [(ip,) for ip in hits], 1: [("10.0.0.1",)]}
+
+
 def test_a_batch_of_keys_is_one_query(calve, database):
     database.sql(
         "CREATE SEQUENCE queries; CREATE TABLE t AS SELECT n AS id FROM generate_series(1, 900) n;"
@@ -252,77 +240,6 @@ def test_the_budget_bounds_the_cache(calve, database):
     asker.process.stop()
 
 
-def test_random_changes_are_upserted_and_a_second_run_carries_on(calve, database):
-    database.sql("CREATE TABLE t (a int, b text, v int, PRIMARY KEY (b, a))")
-    columns = "v INT, a INT, b STRING, PRIMARY KEY (a, b) NOT ENFORCED"
-    script = f"""{files("c", columns, format="debezium-json")}
-        {database.table("t", columns, options=", 'sink.buffer-flush.max-rows' = '7'")}
-        INSERT INTO t SELECT * FROM c"""
-    generator, live, log = random.Random(3), {}, []
-    for _ in range(2):
-        for value in range(300):
-            key = generator.randrange(8), generator.choice("xy")
-            before = live.pop(key, None)
-            after = {"a": key[0], "b": key[1], "v": value}
-            if before and generator.random() < 0.3:
-                log.append({"before": before, "op": "d"})
-            else:
-                log.append({"before": before, "after": after, "op": "u" if before else "c"})
-                live[key] = after
-        calve.write_jsonl("c", log)
-        calve.run_sql(script)
-        expected = ["|".join(map(str, row.values())) for row in live.values()]
-        assert sorted(database.sql("TABLE t")) == sorted(expected)
-
-
-def test_an_aggregate_needs_a_key_and_appends_carry_on(calve, database):
-    database.sql("CREATE TABLE log (id int); CREATE TABLE sums (id int PRIMARY KEY, c bigint)")
-    prelude = files("o", "id INT") + database.table("log", "id INT")
-    count = "INSERT INTO sums SELECT id, COUNT(*) FROM o WHERE id IS NOT NULL GROUP BY id;"
-    unkeyed = prelude + database.table("sums", "id INT, c BIGINT") + count
-    assert "only takes inserts" in calve.run_sql(unkeyed, code=1).stderr
-
-    keyed = prelude + database.table("sums", "id INT PRIMARY KEY NOT ENFORCED, c BIGINT") + count
-    for length in (3, 5):
-        calve.write_jsonl("o", ({"id": n % 2} for n in range(length)))
-        calve.run_sql(keyed + "INSERT INTO log SELECT id FROM o")
-    assert database.sql("TABLE sums ORDER BY id") == ["0|3", "1|2"]
-    assert database.sql("SELECT count(*) FROM log") == ["5"]
-
-
-def test_the_sink_reconnects_and_else_loses_nothing(calve, database):
-    database.sql("CREATE TABLE t (id int PRIMARY KEY)")
-    with Relay(database.server.port) as relay:
-        options = ", 'sink.max-retries' = '1'"
-        table = database.table("t", "id INT PRIMARY KEY NOT ENFORCED", None, options, relay.port)
-        script = f"{files('o', 'id INT')}{table} INSERT INTO t SELECT id FROM o"
-        calve.write_jsonl("o", [{"id": 1}, {"id": 2}])
-        relay.trigger, relay.count = b"INSERT INTO", 2
-        assert "cannot reach" in calve.run_sql(script, code=1).stderr
-        relay.count = 1
-        assert "trying again" in calve.run_sql(script).stderr
-        assert database.sql("TABLE t ORDER BY id") == ["1", "2"]
-        relay.deliver()
-
-
-@pytest.mark.parametrize(
-    ("remote", "value", "words"),
-    [
-        ("s varchar(2) PRIMARY KEY", "abc", "too long"),
-        ("s int PRIMARY KEY", "7.9", "invalid input syntax"),
-        ("s text PRIMARY KEY", "a\0b", "NUL character"),
-        ("s text", "a", "needs a primary key"),
-    ],
-)
-def test_the_sink_stores_no_other_value(calve, database, remote, value, words):
-    database.sql(f"CREATE TABLE t ({remote})")
-    calve.write("o", json.dumps({"s": value}) + "\n")
-    table = database.table("t", "s STRING PRIMARY KEY NOT ENFORCED")
-    script = f"{files('o', 's STRING')}{table} INSERT INTO t SELECT s FROM o"
-    assert words in calve.run_sql(script, code=1).stderr
-    assert database.sql("TABLE t") == []
-
-
 def test_a_password_in_the_url_stays_out_of_sight(calve, database):
     database.sql("CREATE TABLE d AS SELECT 1 AS id")
     calve.write_jsonl("o", [{"id": 1}])
@@ -351,6 +268,25 @@ def test_a_password_in_the_url_stays_out_of_sight(calve, database):
     assert "before the host" in run(f"jdbc:postgresql://{USER}:hunter2@{place}", 1)
     assert "and not mysql" in run(f"jdbc:mysql://{place}?password=a;hunter2", 1)
     assert "and not oracle" in run(f"jdbc:oracle:thin:scott/hunter2@{place}", 1)
+
+
+def test_a_password_in_the_options_stays_out_of_sight(calve, database):
+    database.sql("CREATE TABLE d AS SELECT 1 AS id")
+    table = database.table("d", "id INT")
+    hinted = f"d /*+ OPTIONS('password' = '{PASSWORD}') */"
+    insert = f"INSERT INTO db.t SELECT * FROM {hinted};"
+    for code, script in [
+        (0, f"{table} CREATE TABLE db.t (id INT); SHOW CREATE TABLE d; EXPLAIN {insert} {insert}"),
+        (0, f"{table} EXPLAIN ANALYZE SELECT * FROM {hinted}"),
+        (1, f"{table} SELECT absent FROM {hinted}"),
+        (1, table.replace("'table-name'", "'table-nam'") + "TABLE d"),
+        (1, table.replace("'password'", "'pasword'") + "TABLE d"),
+        (1, table.replace("'password' =", "'password'")),
+    ]:
+        result = calve.run_sql(script, code=code, env={"CALVE_LOG": "debug"})
+        stored = [path.read_bytes() for path in calve.warehouse.rglob("*") if path.is_file()]
+        for text in (result.stdout.encode(), result.stderr.encode(), *stored):
+            assert b"word&" not in text, script
 
 
 @pytest.mark.parametrize(
