@@ -84,6 +84,7 @@ bool lookups_open(const JobSpec *job, bool endless, Error *err) {
                              job->spill_folder,
                              job->state_folder,
                              endless};
+        table->stop = job->stop;
         if (!table->type->open(table, &start, err))
             return error_context(err, "opening %s for lookups", table->plan->source->table->name);
     }

@@ -66,6 +66,9 @@ Original *files_original_create(const ParquetTable *parquet, const ConnectorRequ
     for (size_t i = 0; parquet && i < parquet->folder_columns.count; i++)
         self->original.address =
             arena_printf(arena, "%s %s", self->original.address, parquet->folder_columns.items[i]);
+    for (size_t i = 0; i < request->partition_count; i++)
+        self->original.address =
+            arena_printf(arena, "%s #%" PRIu32, self->original.address, request->partitions[i]);
     Source *trial = create_source(self, NULL, arena, err);
     if (!trial) return NULL;
     trial->type->destroy(trial);

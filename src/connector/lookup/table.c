@@ -25,6 +25,7 @@ typedef struct CopiedTable {
     Error failure;
     pthread_mutex_t lock; // Held through a refresh. Guards the rest.
     int64_t failures;     // In a row.
+    int64_t counted_ms;   // When the last of them was.
 } CopiedTable;
 
 static const Option copy_options[] = {
@@ -89,18 +90,26 @@ static bool update(CopiedTable *self, Error *err) {
 }
 
 // A catalog that is away for a moment does not stop the job. One that stays away does, since the
-// answers would grow stale unseen.
+// answers would grow stale unseen. Retries of missing keys may come far more often than the
+// interval, and their failures count only once in it.
 static void refresh(CopiedTable *self) {
     Error err = {0};
     pthread_mutex_lock(&self->lock);
     if (self->has_failed || update(self, &err) || err.kind == ERR_STOPPED) {
         self->failures = 0;
-    } else if (self->failures++ < self->retries_max && err.kind != ERR_SQL &&
-               copy_version(self->copy)) {
-        log_warning("cannot refresh %s, and will try again: %s", name_of(self), err.message);
-    } else {
+        pthread_mutex_unlock(&self->lock);
+        return;
+    }
+
+    int64_t now_ms = clock_monotonic_ms();
+    bool counts = self->failures == 0 || now_ms - self->counted_ms >= self->interval_ms;
+    if (counts) self->counted_ms = now_ms;
+    self->failures += counts;
+    if (self->failures > self->retries_max || err.kind == ERR_SQL || !copy_version(self->copy)) {
         self->failure = err;
         self->has_failed = true;
+    } else if (counts) {
+        log_warning("cannot refresh %s, and will try again: %s", name_of(self), err.message);
     }
     pthread_mutex_unlock(&self->lock);
 }

@@ -2,6 +2,8 @@
 
 #include "expr/key_code.h"
 
+#include <math.h>
+
 enum { INTEGER_BYTES_MAX = 10, DECIMAL_BYTES_MAX = 19 };
 
 static inline char *varint_write(char *out, uint64_t value) {
@@ -91,6 +93,15 @@ static Bytes *encode_values(const Vector *column, uint32_t count, Arena *arena) 
     return codes;
 }
 
+static void drop_unequal(const Vector *key, uint32_t count, Bytes *rows) {
+    for (uint32_t row = 0; key->validity && row < count; row++)
+        if (vector_is_null(key, row)) rows[row] = (Bytes){0};
+    for (uint32_t row = 0; key->type->kind == TYPE_FLOAT && row < count; row++)
+        if (isnan(((const float *)key->values)[row])) rows[row] = (Bytes){0};
+    for (uint32_t row = 0; key->type->kind == TYPE_DOUBLE && row < count; row++)
+        if (isnan(((const double *)key->values)[row])) rows[row] = (Bytes){0};
+}
+
 Bytes *entry_encode(const Vector *columns, size_t column_count, size_t key_count, uint32_t count,
                     Arena *arena) {
     Bytes *rows = ARENA_ARRAY(arena, Bytes, count);
@@ -131,8 +142,7 @@ Bytes *entry_encode(const Vector *columns, size_t column_count, size_t key_count
     for (uint32_t row = 0; row < count; row++)
         rows[row].length = (size_t)(cursors[row] - rows[row].data);
     for (size_t i = 0; i < key_count; i++)
-        for (uint32_t row = 0; columns[i].validity && row < count; row++)
-            if (vector_is_null(&columns[i], row)) rows[row] = (Bytes){0};
+        drop_unequal(&columns[i], count, rows);
     return rows;
 }
 

@@ -30,7 +30,7 @@ static inline Bytes entry_next(Bytes *entries) {
 void entry_append(Buffer *entries, Bytes columns);
 
 // The columns of each row's entry, of which the first `key_count` are the key. A row whose key has
-// a NULL can match nothing, and gets bytes whose `data` is NULL.
+// a NULL or a NaN can match nothing, and gets bytes whose `data` is NULL.
 Bytes *entry_encode(const Vector *columns, size_t column_count, size_t key_count, uint32_t count,
                     Arena *arena);
 

@@ -6,7 +6,7 @@
 #include "operator/lookup/lookup.h"
 #include "operator/operator.h"
 
-enum { PAIRS_BYTES = 1 << 20 };
+enum { PAIRS_BYTES = 1 << 20, POLL_MS = 20, STOPPING_WAIT_MS = 3000 };
 
 typedef struct LookupJoin {
     const PlanLookup *plan;
@@ -15,6 +15,7 @@ typedef struct LookupJoin {
     const Type *pair; // The input's columns and then a fetched row's.
     bool *tested;     // For each of those: the condition reads it.
     Arena arena, scratch;
+    int64_t stopped_ms; // When a wait first saw a signal, or 0.
 } LookupJoin;
 
 // The input rows from `first` up to `end`, and their entries. The first and the last may have more
@@ -75,6 +76,23 @@ static bool is_passed_on(const LookupJoin *join, const Batch *batch, uint32_t ro
     return join->plan->passes_deletes && row_kind_removes(batch_kind(batch, row));
 }
 
+// After a signal, only short waits are sat out. To end a longer one early would turn rows into
+// misses, so the step fails instead, and the next run reads them again.
+static bool wait_to_retry(LookupJoin *join, Error *err) {
+    int64_t end_ms = clock_monotonic_ms() + join->plan->retry.delay_ms;
+    for (;;) {
+        int64_t now_ms = clock_monotonic_ms();
+        if (*join->table->stop && !join->stopped_ms) join->stopped_ms = now_ms;
+        if (join->stopped_ms && end_ms - join->stopped_ms > STOPPING_WAIT_MS) {
+            error_set(err, ERR_STOPPED, "stopped while rows were waiting for a match in %s",
+                      join->plan->source->table->name);
+            return error_detail(err, "what was read since the last commit is not committed");
+        }
+        if (now_ms >= end_ms) return true;
+        clock_sleep_ms(MIN(POLL_MS, end_ms - now_ms));
+    }
+}
+
 static bool fetch(Operator *op, const Batch *batch, Bytes *found, Error *err) {
     LookupJoin *join = op->own;
     const PlanLookup *plan = join->plan;
@@ -94,7 +112,7 @@ static bool fetch(Operator *op, const Batch *batch, Bytes *found, Error *err) {
             any_missing |= keys[row].data != NULL;
         }
         if (!any_missing) return true;
-        clock_sleep_ms(plan->retry.delay_ms);
+        if (!wait_to_retry(join, err)) return false;
         probe.is_retry = true;
     }
 }

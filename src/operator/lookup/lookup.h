@@ -26,6 +26,7 @@ typedef struct LookupProbe {
 typedef struct LookupTable {
     const struct LookupTableType *type;
     const PlanLookup *plan;
+    const atomic_bool *stop; // Set by whoever opens it.
 } LookupTable;
 
 typedef struct LookupTableType {

@@ -41,7 +41,7 @@ def changes_applied(stderr):
 class Asker:
     """An endless job that looks up each id that it is given, and prints the names it finds."""
 
-    def __init__(self, calve, table, prelude="", select_hint="", arguments=()):
+    def __init__(self, calve, table, prelude="", select_hint="", arguments=(), env=None):
         self.calve, self.asked = calve, 0
         (calve.folder / "asks").mkdir()
         self.process = calve.start_sql(
@@ -56,7 +56,7 @@ class Asker:
             "FROM (SELECT n, u.id, now FROM asks CROSS JOIN UNNEST(ids) AS u (id)) a\n"
             f"LEFT JOIN {table} FOR SYSTEM_TIME AS OF a.now AS d ON a.id = d.id;",
             *arguments,
-            env=DEBUG,
+            env=DEBUG | (env or {}),
         )
 
     def send(self, ids):

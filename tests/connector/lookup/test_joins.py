@@ -127,6 +127,25 @@ def test_every_type_as_a_value_and_as_a_key(calve):
     assert repr(results[2]) == repr(results[0][:2])
 
 
+def test_keys_of_other_types_match_as_in_an_ordinary_join(calve):
+    values = {"b": [1, 2**32 + 1, 0], "x": [0.0, "NaN", 0.5], "c": [1, 0.5001, 0.5]}
+    calve.write_jsonl("o", ({name: each[n] for name, each in values.items()} for n in range(3)))
+    calve.write_jsonl("d", [{"i": 1, "f": -0.0, "e": 1}, {"i": 0, "f": "NaN", "e": 0.5}])
+    expected = {
+        "b = i": [(1, 1), (0, 0)],
+        "c = e": [(1, 1), (0, 0)],
+        "c = i": [(1, 1)],
+        "x = f": [(1, 1)],
+        "CAST(x AS FLOAT) = f": [(1, 1)],
+        "x = e": [(0, 0)],
+    }
+    script = files("o", "b BIGINT, x DOUBLE, c DECIMAL(20, 4), now AS PROCTIME()")
+    script += files("d", "i INT, f FLOAT, e DECIMAL(5, 2)")
+    for q, on in enumerate(expected):
+        script += f"SELECT {q} AS q, b, i FROM o JOIN d FOR SYSTEM_TIME AS OF now ON {on};"
+    assert by_query(calve.query(script)) == dict(enumerate(expected.values()))
+
+
 def test_views_parquet_and_a_merge(calve, iceberg):
     calve.write_jsonl("o", [{"n": n, "id": n} for n in range(4)])
     for zone, ids in {"east": [1, 2], "west": [2, 3]}.items():

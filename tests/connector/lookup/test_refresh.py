@@ -1,9 +1,11 @@
 """The local copy follows its table: across runs, beside the steps, and through crashes."""
 
 import random
+import signal
 
 import pyarrow
 import pytest
+from pyiceberg.types import StringType
 
 from tests.connector.lookup.dimensions import (
     DEBUG,
@@ -16,8 +18,10 @@ from tests.connector.lookup.dimensions import (
     loads,
 )
 from tests.connector.scan.java_tables import JavaTable, field
+from tests.harness.proxy import status
 
 IDS = 400
+NEVER = "/*+ OPTIONS('lookup.full-cache.periodic-reload.interval' = '1 d') */"
 SCRIPT = f"""{files("o", "id BIGINT, now AS PROCTIME()")}
     SELECT o.id, d.name FROM o JOIN db.d {ON_DISK} FOR SYSTEM_TIME AS OF o.now AS d
     ON o.id = d.id AND d.name <> 'hidden'"""
@@ -227,19 +231,95 @@ def test_a_refresh_that_keeps_failing_stops_the_job(calve):
     assert "d/2 line 1" in log
 
 
+def retrying(delay, attempts=9000):
+    return (
+        "/*+ LOOKUP('table' = 'd', 'retry-predicate' = 'lookup_miss', 'retry-strategy' = "
+        f"'fixed_delay', 'fixed-delay' = '{delay}', 'max-attempts' = '{attempts}') */"
+    )
+
+
 def test_a_miss_is_retried_until_the_row_comes(calve, iceberg):
     table = new_table(iceberg)
-    hint = (
-        "/*+ LOOKUP('table' = 'd', 'retry-predicate' = 'lookup_miss', "
-        "'retry-strategy' = 'fixed_delay', 'fixed-delay' = '20 ms', 'max-attempts' = '9000') */"
-    )
-    never = "/*+ OPTIONS('lookup.full-cache.periodic-reload.interval' = '1 d') */"
-    asker = Asker(calve, f"db.d {never}", select_hint=hint)
+    asker = Asker(calve, f"db.d {NEVER}", select_hint=retrying("20 ms"))
     assert asker.ask([1]) == bag([(1, "first 1")])
     asker.send([1, IDS])
     table.append(rows([(IDS, "late")]))
     assert asker.receive() == bag([(1, "first 1"), (IDS, "late")])
     asker.process.stop()
+
+
+def test_a_signal_ends_a_long_wait_and_loses_no_match(calve, iceberg):
+    table = new_table(iceberg)
+    calve.write_jsonl("o", [{"id": IDS}])
+    script = f"""{files("o", "id BIGINT, now AS PROCTIME()")}
+        CREATE TABLE IF NOT EXISTS db.t (id BIGINT, name STRING);
+        INSERT INTO db.t SELECT {retrying("20 ms")} o.id, name
+        FROM o LEFT JOIN db.d FOR SYSTEM_TIME AS OF o.now AS d ON o.id = d.id"""
+    process = calve.start_sql(script, env=DEBUG)
+    process.wait_until(lambda: loads(process.stderr))
+    table.append(rows([(IDS + 1, "another")]))
+    process.wait_until(lambda: changes_applied(process.stderr), "a retry")
+    assert "waiting for a match" in process.stop(code=1).stderr
+    table.append(rows([(IDS, "late")]))
+    calve.run_sql(script)
+    assert bag(iceberg.rows("db.t")) == bag([(IDS, "late")])
+
+
+def test_retries_do_not_use_up_the_refreshes_that_may_fail(calve):
+    calve.write_jsonl("d/1", [{"id": 1, "name": "a"}])
+    dimension = files("d", "id BIGINT, name STRING")
+    asker = Asker(calve, f"d {NEVER}", dimension, retrying("1 ms", 10))
+    assert asker.ask([1]) == bag([(1, "a")])
+    calve.write("d/2", '{"id": 2, "na')
+    assert asker.ask([1, 2]) == bag([(1, "a")])
+    calve.write_jsonl("d/2", [{"id": 2, "name": "b"}])
+    assert asker.ask([2]) == bag([(2, "b")])
+    assert asker.process.stop().stderr.count("will try again") == 1
+
+
+def test_a_copy_is_not_taken_up_when_the_folders_mean_something_else(calve):
+    calve.write_jsonl("o", [{"id": 1}])
+    calve.write("d/a=0/z=0/1", "1,x,y\n")
+    plain = files("d", "id BIGINT, a STRING, name STRING, z STRING", format="csv")
+    for column, name in [("a", "x"), ("z", "y")]:
+        dimension = plain.replace(" WITH", f" PARTITIONED BY ({column}) WITH")
+        assert bag(calve.query(dimension + SCRIPT.replace("db.d", "d"))) == bag([(1, name)])
+
+
+@pytest.mark.parametrize("lake", ["rest+s3"], indirect=True)
+def test_two_jobs_share_a_table_on_s3_in_a_rest_catalog(calve, lake, rest_on_s3, s3):
+    env, catalog = s3.environment(s3.endpoint), lake.iceberg.catalog
+    catalog.create_namespace("db")
+    table = catalog.create_table("db.d", rows([]).schema)
+    table.append(rows([(1, "a"), (1, "a"), (2, "b"), (None, "nobody")]))
+    first = table.current_snapshot().snapshot_id
+    hint = f"/*+ OPTIONS({OFTEN}, 'lookup.memory-size' = '0') */"
+    asker = Asker(calve, f"db.d {hint}", lake.use(), env=env)
+    calve.write_jsonl("o", ({"id": id} for id in range(4)))
+    query = lake.use() + SCRIPT.replace(" AND d.name <> 'hidden'", "")
+
+    def both_see(*pairs):
+        asker.wait_for(range(4), bag(pairs))
+        assert bag(calve.query(query, env=env)) == bag(pairs)
+
+    both_see((1, "a"), (1, "a"), (2, "b"))
+    assert len(list(calve.warehouse.glob("_calve/lookups/*-[01]"))) == 2
+    rest_on_s3.proxy.inject(status(418), "GET", "tables/d$", times=2)
+    asker.process.wait_until(lambda: asker.process.stderr.count("will try again") == 2)
+    table.update_schema().add_column("more", StringType()).commit()
+    table.overwrite(rows([(3, "c")]), "id = 1")
+    both_see((2, "b"), (3, "c"))
+    table.manage_snapshots().set_current_snapshot(snapshot_id=first).commit()
+    both_see((1, "a"), (1, "a"), (2, "b"))
+    assert loads(asker.process.stderr) == 1
+
+    catalog.create_table("db.next", rows([]).schema).append(rows([(0, "new")]))
+    asker.process.signal(signal.SIGSTOP)
+    catalog.drop_table("db.d")
+    catalog.rename_table("db.next", "db.d")
+    asker.process.signal(signal.SIGCONT)
+    assert "dropped and made again" in asker.wait_for_failure()
+    assert bag(calve.query(query, env=env)) == bag([(0, "new")])
 
 
 def test_a_table_larger_than_memory(calve, iceberg):
