@@ -21,7 +21,7 @@ static int land_and_delete_files(void **state) {
     folder = test_folder();
     for (int i = 0; i < FILES; i++) {
         LedgerEntry *entry = ledger_add(&ledger, path_of(i));
-        mark_add_line(&entry->mark, 0, bytes_of(entry->path), i % 2);
+        mark_add_line(&entry->mark, 0, bytes_of(entry->path), i % 2, 0);
         entry->modified_us = START_US + i;
     }
     return 0;

@@ -47,7 +47,7 @@ static FileMark mark_of(Bytes text, uint64_t offset) {
     while (text.length > 0) {
         size_t before = text.length;
         Bytes line = take_line(&text);
-        mark_add_line(&mark, offset + mark.bytes, line, line.length < before);
+        mark_add_line(&mark, offset + mark.bytes, line, line.length < before, 0);
     }
     return mark;
 }

@@ -175,6 +175,35 @@ def test_a_watched_record_waits_for_its_closing_quote(calve, iceberg):
     assert sorted(row["name"] for row in iceberg.rows("db.t")) == ["first", "second\nline"]
 
 
+@pytest.mark.parametrize("head", ["id,name\n", "\ufeffOur users\r\n\r\nid,name\r\n"])
+@pytest.mark.parametrize("watched", [False, True])
+def test_a_file_is_known_by_the_record_below_its_header(calve, iceberg, head, watched):
+    sql = table("id INT, name STRING", "in")
+    sql = sql.replace("'csv')", "'csv', 'source.monitor-interval' = '20ms')") if watched else sql
+    sql += """SET 'execution.checkpointing.interval' = '50 ms';
+        CREATE TABLE db.t (id INT, name STRING); INSERT INTO db.t SELECT * FROM t;"""
+    calve.write("in/a.csv", head)
+    job = calve.start_sql(sql) if watched else calve.run_sql(sql)
+
+    def deliver(name, body, rows):
+        calve.write(f"in/{name}", head + body)
+        if watched:
+            job.wait_until(lambda: iceberg.committed_rows("db.t") >= rows)
+        else:
+            calve.run_sql(sql)
+
+    deliver("a.csv", "1,a\n2,b\n", 2)
+    deliver("a.csv", "3,c\n4,d\n5,e\n", 5)
+    deliver("a.csv", "3,c\n4,d\n5,e\n6,f\n", 6)
+    (calve.folder / "in/a.csv").rename(calve.folder / "in/b.csv")
+    deliver("a.csv", "7,g\n", 7)
+    if watched:
+        job.stop()
+    calve.write("in/b.csv", head + "3,c\n4,edited\n")
+    assert "was changed inside" in calve.run_sql(sql, code=1).stderr
+    assert sorted(row["id"] for row in iceberg.rows("db.t")) == list(range(1, 8))
+
+
 def test_a_public_file_reads_as_python_reads_it(calve, public_data):
     path = public_data / "real" / "faa-airports.csv"
     with path.open(newline="", encoding="utf-8") as file:

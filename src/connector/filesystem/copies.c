@@ -123,7 +123,8 @@ static bool is_recent_copy(const Finder *finder, size_t index, bool *is_copy, Er
 
     // A local original may have been emptied since it was listed.
     if (storage_is_remote(search->files->items[original].path)) return true;
-    ListedFile now = {search->files->items[original].path, .size = file->size};
+    ListedFile now = {search->files->items[original].path, .size = file->size,
+                      .format = file->format};
     if (!file_read_first_record(&now, err)) return false;
     *is_copy = now.first_record != file->first_record;
     return true;

@@ -1,7 +1,7 @@
 #include "connector/filesystem/file_mark.h"
 
 #include "base/stop.h"
-#include "connector/filesystem/line_reader.h"
+#include "connector/filesystem/record_reader.h"
 #include "storage/storage.h"
 #include "storage/transfer.h"
 
@@ -47,9 +47,18 @@ static bool lines_close(Lines *lines, bool ok, const char *path, Error *err) {
 bool file_read_first_record(ListedFile *file, Error *err) {
     if (file->first_record || file->size == 0) return true;
     Lines lines = {line_reader_open_listed(file, END_LENIENT, 4 * KIB, NULL, err), 4 * KIB};
+    FileLayout *layout = NULL;
     bool ok = lines.reader;
-    while (ok && !file->first_record && (ok = lines_advance(&lines, err)) && !lines.ended)
-        file->first_record = record_hash(lines.line);
+    // A bad header may be one that is half written. If not, reading the file will report it.
+    if (ok && file->format && !record_reader_inspect(lines.reader, file->format, &layout, err))
+        return lines_close(&lines, err->kind == ERR_INPUT, file->path, err);
+    file->preamble_bytes = layout ? layout->preamble_bytes : 0;
+    free(layout);
+
+    FileMark mark = {0};
+    while (ok && !mark.first_record && (ok = lines_advance(&lines, err)) && !lines.ended)
+        mark_add_line(&mark, mark.bytes, lines.line, lines.finished, file->preamble_bytes);
+    file->first_record = mark.first_record;
     return lines_close(&lines, ok, file->path, err);
 }
 
@@ -79,7 +88,7 @@ bool file_scan(const ListedFile *file, const FileScan *scan, FileMark *mark, Err
     *mark = (FileMark){0};
     while (ok && mark->bytes < scan->bytes_max && (ok = lines_advance(&lines, err)) &&
            !lines.ended) {
-        mark_add_line(mark, mark->bytes, lines.line, lines.finished);
+        mark_add_line(mark, mark->bytes, lines.line, lines.finished, file->preamble_bytes);
         if (scan->visit) scan->visit(mark, scan->context);
         ok = stop_check(scan->stop, err);
     }
@@ -87,16 +96,18 @@ bool file_scan(const ListedFile *file, const FileScan *scan, FileMark *mark, Err
 }
 
 // `reached` is the mark at the start of the current line, inside which `mark` lies.
-static bool verify_inside_line(const Lines *lines, FileMark reached, FileMark *mark) {
+static bool verify_inside_line(const ListedFile *file, const Lines *lines, FileMark reached,
+                               FileMark *mark) {
     size_t length = mark->bytes - reached.bytes;
     FileMark then = reached;
-    mark_add_line(&then, reached.bytes, (Bytes){lines->line.data, length}, false);
+    mark_add_line(&then, reached.bytes, (Bytes){lines->line.data, length}, false,
+                  file->preamble_bytes);
     if (then.hash != mark->hash) return false;
 
     // If only a line break was missing, the record has been read. Otherwise what was read was a
     // fragment, and the whole record is still to come.
     if (record_hash((Bytes){lines->line.data + length, lines->line.length - length}) == 0)
-        mark_add_line(&reached, reached.bytes, lines->line, lines->finished);
+        mark_add_line(&reached, reached.bytes, lines->line, lines->finished, file->preamble_bytes);
     *mark = reached;
     return true;
 }
@@ -108,10 +119,10 @@ bool file_verify_mark(const ListedFile *file, const atomic_bool *stop, FileMark 
     bool ok = lines.reader;
     while (ok && reached.bytes < mark->bytes && (ok = lines_advance(&lines, err)) && !lines.ended) {
         if (reached.bytes + lines.line.length >= mark->bytes) {
-            *intact = verify_inside_line(&lines, reached, mark);
+            *intact = verify_inside_line(file, &lines, reached, mark);
             return lines_close(&lines, true, file->path, err);
         }
-        mark_add_line(&reached, reached.bytes, lines.line, lines.finished);
+        mark_add_line(&reached, reached.bytes, lines.line, lines.finished, file->preamble_bytes);
         ok = stop_check(stop, err);
     }
     *intact = reached.bytes == mark->bytes && reached.hash == mark->hash;

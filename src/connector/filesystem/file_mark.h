@@ -14,20 +14,22 @@ struct LedgerEntry;
 typedef struct FileMark {
     uint64_t bytes, lines;
     uint64_t hash;
-    uint64_t first_record; // The hash of the first line that is not blank, or 0 if there is none.
+    uint64_t first_record;    // Hashes the first line past the preamble that is not blank, or is 0.
     uint64_t unfinished_hash; // The share in `hash` of a last line that has no break.
 } FileMark;
 
 uint64_t record_hash(Bytes line); // Ignores space at the end. 0 for a blank line.
 
 // Adds a line that starts at byte `offset` of its file, and has a line break if `finished`.
-static inline void mark_add_line(FileMark *mark, uint64_t offset, Bytes line, bool finished) {
+static inline void mark_add_line(FileMark *mark, uint64_t offset, Bytes line, bool finished,
+                                 uint64_t preamble_bytes) {
     mark->bytes += line.length + finished;
     mark->lines += finished;
     uint64_t hash = random_next(&(Random){hash_bytes(line, 0) ^ offset});
     mark->hash += hash;
     if (!finished) mark->unfinished_hash += hash;
-    if (!mark->first_record) mark->first_record = record_hash(line);
+    if (!mark->first_record && offset + line.length > preamble_bytes)
+        mark->first_record = record_hash(line);
 }
 
 static inline void mark_add(FileMark *mark, const FileMark *next_piece) {
@@ -48,6 +50,8 @@ typedef struct FileScan {
     void (*visit)(const FileMark *mark, void *context); // After each line. May be NULL.
     void *context;
 } FileScan;
+
+// The marks of these two have the right first record only after file_read_first_record().
 
 // Sets `mark` to the end of the file, or of the part asked for.
 bool file_scan(const ListedFile *file, const FileScan *scan, FileMark *mark, Error *err);

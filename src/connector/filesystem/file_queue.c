@@ -109,6 +109,8 @@ static bool list_files(FileQueue *queue, bool first, Error *err) {
     FileListing listing = {0};
     if (!(first ? files_list : files_list_again)(queue->input, &queue->arena, &listing, err))
         return false;
+    for (size_t i = 0; i < listing.count; i++)
+        listing.items[i].format = queue->input->format;
     LedgerEntry **matches =
         ARENA_ARRAY(&queue->arena, LedgerEntry *, queue->cursor_count * listing.count);
     for (size_t i = 0; i < queue->cursor_count; i++)
@@ -200,7 +202,7 @@ static void fetch_objects_ahead(FileQueue *queue) {
 
 // One that was emptied and filled again keeps its inode.
 static bool check_unreplaced(const QueuedFile *file, Error *err) {
-    ListedFile now = {file->listed.path, .size = file->listed.size};
+    ListedFile now = {file->listed.path, .size = file->listed.size, .format = file->listed.format};
     if (file->mark.first_record && !file_read_first_record(&now, err)) return false;
     return (line_reader_inode(file->reader) == file->listed.inode &&
             now.first_record == file->mark.first_record) ||

@@ -24,10 +24,12 @@ typedef struct ListedFile {
     uint64_t size;
     uint64_t inode; // Stands for one version of an object.
     int64_t modified_us;
-    int64_t changed_us;    // When it was last written, moved or otherwise touched.
-    uint64_t stamp;        // Changes whenever the contents may have. Never 0.
-    uint64_t first_record; // Its hash. 0 if there is none, or until someone has looked.
-    const char *version;   // Of an object: see StoredFile.
+    int64_t changed_us;          // When it was last written, moved or otherwise touched.
+    uint64_t stamp;              // Changes whenever the contents may have. Never 0.
+    uint64_t first_record;       // Its hash. 0 if there is none, or until someone has looked.
+    const char *version;         // Of an object: see StoredFile.
+    const struct Format *format; // Tells where the first record starts. May be NULL.
+    uint64_t preamble_bytes;     // What comes before that, once someone has looked.
 } ListedFile;
 
 typedef LIST(ListedFile) FileListing;

@@ -112,25 +112,27 @@ static void add_metadata(const ConnectorRequest *request, const ListedFile *file
     batch->columns = columns;
 }
 
-static Bytes take_marked_line(Bytes *rest, uint64_t offset, FileMark *contents) {
+static Bytes take_marked_line(const FileLayout *layout, Bytes *rest, uint64_t offset,
+                              FileMark *contents) {
     size_t before = rest->length;
     Bytes line = take_line(rest);
-    mark_add_line(contents, offset + contents->bytes, line, line.length < before);
+    mark_add_line(contents, offset + contents->bytes, line, line.length < before,
+                  layout ? layout->preamble_bytes : 0);
     return line;
 }
 
 // What lies in the preamble is left out, so that a line of it is a blank record.
 static Bytes take_record(const Decoder *decoder, Bytes *rest, uint64_t offset, FileMark *contents) {
-    if (!decoder->layout) return take_marked_line(rest, offset, contents);
+    if (!decoder->layout) return take_marked_line(decoder->layout, rest, offset, contents);
     const char *start =
         rest->data + preamble_bytes_in(decoder->layout, offset + contents->bytes, *rest);
-    Bytes line = take_marked_line(rest, offset, contents);
+    Bytes line = take_marked_line(decoder->layout, rest, offset, contents);
     if (start > line.data + line.length) return (Bytes){line.data + line.length, 0};
 
     Bytes text = {start, (size_t)(rest->data + rest->length - start)};
     size_t length = MIN(decoder->format->type->measure_record(decoder->layout, text), text.length);
     while (rest->length > 0 && rest->data <= start + length)
-        line = take_marked_line(rest, offset, contents);
+        line = take_marked_line(decoder->layout, rest, offset, contents);
     return (Bytes){start, (size_t)(line.data + line.length - start)};
 }
 
