@@ -206,6 +206,8 @@ static bool report_not_json_lines(JsonInference *inference, Error *err) {
     } else if (!is_bracketed &&
                (has_byte(line, ',') || has_byte(line, ';') || has_byte(line, '\t'))) {
         error_set(err, ERR_INPUT, "the input looks like CSV, not JSON Lines");
+        return error_hint(err, "Declare the columns in a table with 'format' = 'csv', and INSERT "
+                               "from that with calve run.");
     } else {
         error_set(err, ERR_INPUT, "the input is not JSON Lines: no record is a valid JSON object");
     }

@@ -6,6 +6,7 @@
 #include "connector/filesystem/listing.h"
 #include "connector/filesystem/path_partitions.h"
 #include "format/changelog/change_infer.h"
+#include "format/csv/csv.h"
 #include "format/json_infer.h"
 
 #define KAFKA_SCHEME "kafka://"
@@ -86,6 +87,11 @@ bool ingest_source_init(IngestSource *source, const IngestRequest *request, Aren
         return false;
 
     source->format = format_find(request->format ? request->format : "json");
+    if (source->format == &csv_format_type) {
+        error_set(err, ERR_USAGE, "ingest cannot read the format 'csv'");
+        return error_hint(err, "Declare the columns in a table with 'format' = 'csv', and INSERT "
+                               "from that with calve run.");
+    }
     if (!source->format) {
         error_set(err, ERR_USAGE, "ingest cannot read the format '%s'", request->format);
         return error_hint(err, "It reads json, debezium-json and canal-json.");

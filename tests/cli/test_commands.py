@@ -59,6 +59,7 @@ def test_the_manual_names_every_flag(calve):
         ("run job.sql --into db.t", "unknown flag --into"),
         ("ingest in.jsonl", "--into"),
         ("ingest in.jsonl --into db.t --format avro", "cannot read the format"),
+        ("ingest in.csv --into db.t --format csv", "Declare the columns"),
         ("ingest in.jsonl --into db..t", "not the name of a table"),
         ("ingest in.jsonl --into db.t --partition-by day(ts", "cannot read --partition-by"),
         ("ingest in.jsonl --into db.t --bounded", "for Kafka"),
