@@ -165,3 +165,17 @@ def test_partitions_that_run_ahead_give_way(calve, kafka):
     )
     assert folded(result.stdout) == [[1, 40_000]]
     assert "is ahead, and waits" in result.stderr
+
+
+def test_a_signal_with_rows_between_stages_loses_and_repeats_nothing(calve):
+    write(calve, "a", range(200_000))
+    windows = """SELECT k, COUNT(*) AS n FROM a
+        GROUP BY k, HOP(ts, INTERVAL '1' SECOND, INTERVAL '2' SECOND)"""
+    sql = source("a") + streamed(f"SELECT MOD(k, 2), SUM(n) FROM ({windows}) GROUP BY 1", 2)
+    printed = []
+    for workers in (3, 1):
+        job = calve.start_sql(sql, "--memory", "16MiB", "--parallelism", workers)
+        job.wait_until(lambda job=job: job.stdout or not job.running)
+        printed.append(job.stop(code=None).stdout)
+    printed.append(calve.run_sql(sql).stdout)
+    assert folded(*printed) == [[0, 200_000], [1, 200_000]]
