@@ -7,6 +7,11 @@
 #include "operator/sink.h"
 #include "operator/source.h"
 
+// An INSERT OVERWRITE replaces the partitions that it writes, and those that it names in full.
+typedef struct Overwrite {
+    LIST(Batch) named; // One row each, of which only the partition columns are set.
+} Overwrite;
+
 // Everything here is borrowed until the source or sink is destroyed.
 typedef struct ConnectorRequest {
     const char *table;         // Its name, for messages.
@@ -29,6 +34,7 @@ typedef struct ConnectorRequest {
     const uint32_t *partitions;
     size_t partition_count;
     const bool *in_path;
+    const Overwrite *overwrite; // Sinks: NULL to append.
 } ConnectorRequest;
 
 typedef LIST(Bytes) RecordList;
@@ -55,6 +61,7 @@ typedef struct Connector {
     SinkTakes takes;
     LookupTable *(*create_lookup)(const ConnectorRequest *request, const PlanLookup *plan,
                                   Error *err);
+    bool overwrites; // Its sink obeys ConnectorRequest.overwrite.
 } Connector;
 
 // Fails with the nearest name.

@@ -147,8 +147,9 @@ static bool add_insert(Session *session, PlannedJob *job, const AstInsert *inser
         return error_set(err, ERR_SQL, "the target of an INSERT cannot be its dead-letter table");
     if (!check_refill(session, job, address, err)) return false;
     const LakeTable *stored = bound->target->owner;
-    if (stored && !edit && insert_overwrites(insert, arena) &&
-        spec_is_unpartitioned(&stored->shape.spec))
+    if (!edit && insert_overwrites(insert, arena) &&
+        (stored ? spec_is_unpartitioned(&stored->shape.spec)
+                : bound->target->partitioning.count == 0))
         name_list_add(&session->emptied, address, arena);
     if (!planned_job_find_target(job, address)) {
         ARENA_PUSH(arena, &job->targets, (JobTarget){bound->target, address, job_name});
@@ -176,6 +177,12 @@ static bool add_insert(Session *session, PlannedJob *job, const AstInsert *inser
            job_target_check(target, arena, err);
 }
 
+static void append_options(Buffer *out, const Properties *options) {
+    for (size_t i = 0; i < options->count; i++)
+        if (!secret_is_key(bytes_of(options->items[i].key)))
+            buffer_printf(out, "\n%s=%s", options->items[i].key, options->items[i].value);
+}
+
 // The statement's words, what it reads and what it writes: with another 'path' or branch, or into a
 // table that was made anew, it is another statement.
 static StatementKey take_key(Session *session, const Statement *statement, const PlannedJob *job) {
@@ -183,14 +190,12 @@ static StatementKey take_key(Session *session, const Statement *statement, const
     statement_append_words(&action, statement);
     for (size_t i = 0; i < job->sources.count; i++) {
         const LakeTable *table = job->sources.items[i]->table->owner;
-        const Properties *options = &job->sources.items[i]->options;
         if (table) buffer_printf(&action, "\n%s", table->address);
-        for (size_t j = 0; !table && j < options->count; j++)
-            if (!secret_is_key(bytes_of(options->items[j].key)))
-                buffer_printf(&action, "\n%s=%s", options->items[j].key, options->items[j].value);
+        if (!table) append_options(&action, &job->sources.items[i]->options);
     }
     for (size_t i = 0; i < job->targets.count; i++) {
         const LakeTable *table = job->targets.items[i].table->owner;
+        if (!table) append_options(&action, &job->targets.items[i].table->options);
         if (table && table->metadata)
             buffer_printf(&action, "\n%s %s", table->metadata->uuid,
                           branch_of(&job->targets.items[i].hints));
@@ -209,9 +214,17 @@ static bool precedes_finished_drop(Session *session, const PlannedJob *job) {
     return false;
 }
 
+// Unlike print and blackhole.
+static bool keeps_rows(const TableDefinition *table) {
+    if (table->owner) return true;
+    const Connector *connector =
+        connector_find(properties_get(&table->options, "connector"), &(Error){0});
+    return !connector || connector->takes == SINK_APPENDS || connector->takes == SINK_UPSERTS;
+}
+
 static bool writes_a_table(const PlannedJob *job) {
     for (size_t i = 0; i < job->targets.count; i++)
-        if (job->targets.items[i].table->owner) return true;
+        if (keeps_rows(job->targets.items[i].table)) return true;
     return false;
 }
 

@@ -18,6 +18,19 @@ static bool is_partition_column(const PartitionSpec *spec, int32_t id) {
     return false;
 }
 
+static bool refuse_column(const StaticPartition *given, Error *err) {
+    error_set(err, ERR_SQL, "the table is not partitioned by the value of \"%s\"",
+              given->column.text);
+    error_detail(err, "the overwrite would also remove rows with other values");
+    return error_at(err, given->column.span);
+}
+
+static bool check_constant(const StaticPartition *given, const Expr *value, Error *err) {
+    if (value->kind == EXPR_CONSTANT) return true;
+    error_set(err, ERR_SQL, "a partition to overwrite needs a constant that fits its column");
+    return error_at(err, given->value->span);
+}
+
 // Sets `values[column]` for each column that PARTITION names.
 static bool read_given(const LakeTable *table, const AstInsert *insert, const BoundInsert *bound,
                        const Expr **values, Error *err) {
@@ -25,18 +38,10 @@ static bool read_given(const LakeTable *table, const AstInsert *insert, const Bo
     for (size_t i = 0; i < insert->partition.count; i++) {
         const StaticPartition *given = &insert->partition.items[i];
         int column = type_find_field(schema, given->column.text);
-        if (!is_partition_column(&table->shape.spec, schema->fields[column].id)) {
-            error_set(err, ERR_SQL, "the table is not partitioned by the value of \"%s\"",
-                      given->column.text);
-            error_detail(err, "the overwrite would also remove rows with other values");
-            return error_at(err, given->column.span);
-        }
+        if (!is_partition_column(&table->shape.spec, schema->fields[column].id))
+            return refuse_column(given, err);
         values[column] = bound->values[column];
-        if (values[column]->kind != EXPR_CONSTANT) {
-            error_set(err, ERR_SQL,
-                      "a partition to overwrite needs a constant that fits its column");
-            return error_at(err, given->value->span);
-        }
+        if (!check_constant(given, values[column], err)) return false;
     }
     return true;
 }
@@ -61,16 +66,39 @@ static bool add_named(Replacement *replacement, const LakeTable *table, const As
     return true;
 }
 
+static bool add_folder(JobTarget *target, const AstInsert *insert, const BoundInsert *bound,
+                       Arena *arena, Error *err) {
+    ConnectorRequest request = {.schema = target->table->schema, .arena = arena};
+    const Connector *connector = request_connector(target->table, bound->options, &request, err);
+    if (!connector) return false;
+    if (!connector->overwrites)
+        return error_set(err, ERR_UNSUPPORTED,
+                         "only an Iceberg table or a folder of files can be overwritten");
+
+    Vector *columns = ARENA_ARRAY(arena, Vector, request.schema->field_count);
+    for (size_t i = 0; i < insert->partition.count; i++) {
+        const StaticPartition *given = &insert->partition.items[i];
+        int column = type_find_field(request.schema, given->column.text);
+        if (!request.in_path || !request.in_path[column]) return refuse_column(given, err);
+        if (!check_constant(given, bound->values[column], err)) return false;
+        columns[column] = bound->values[column]->constant;
+    }
+    if (!target->overwrite) target->overwrite = ARENA_NEW(arena, Overwrite);
+    if (insert->partition.count == request.partition_count)
+        ARENA_PUSH(arena, &target->overwrite->named, (Batch){request.schema, columns, 1});
+    return true;
+}
+
 bool overwriting_add(JobTarget *target, const AstInsert *insert, const BoundInsert *bound,
                      Arena *arena, Error *err) {
     const LakeTable *table = target->table->owner;
     bool overwrites = insert_overwrites(insert, arena);
-    if (target->plans.count > 1 && overwrites != (target->replacement != NULL))
+    if (target->plans.count > 1 && overwrites != (target->replacement || target->overwrite))
         return error_set(err, ERR_SQL,
                          "INSERTs that run together cannot both overwrite a table "
                          "and append to it");
     if (!overwrites) return true;
-    if (!table) return error_set(err, ERR_UNSUPPORTED, "only an Iceberg table can be overwritten");
+    if (!table) return add_folder(target, insert, bound, arena, err);
 
     WriteHints hints;
     if (!write_hints_read(&target->hints, arena, &hints, err)) return false;

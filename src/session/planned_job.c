@@ -151,6 +151,7 @@ Sink *job_target_create_sink(const JobTarget *target, Arena *arena, Error *err) 
     *request = (ConnectorRequest){.schema = table->schema,
                                   .key = table->primary_key.items,
                                   .key_count = table->primary_key.count,
+                                  .overwrite = target->overwrite,
                                   .arena = arena};
     const Connector *connector = request_connector(table, options, request, err);
     if (!connector) return NULL;

@@ -16,6 +16,7 @@ typedef struct JobTarget {
     const char *job_name; // Names the marker: a script may give each INSERT its own.
     Properties hints;
     Replacement *replacement;    // NULL to append.
+    Overwrite *overwrite;        // The same, for a connector's table.
     const struct EditWork *edit; // For a MERGE, UPDATE or DELETE, whose source the one plan is.
     LIST(const PlanNode *) plans;
     LIST(JobInput) inputs;

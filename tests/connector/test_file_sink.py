@@ -50,7 +50,8 @@ def test_rows_come_back_as_they_went_and_land_once(calve, duckdb, form):
         calve.run_sql(script(form) + INSERT)
     assert by_id(calve.query(script(form) + "SELECT * FROM dst")) == records(0, 40)
 
-    options = ", header = false, quote = chr(34), names = ['id', 'note']" if form == "csv" else ""
+    columns = "{'id': 'INT', 'note': 'TEXT', 'ts': 'TIMESTAMP'}"
+    options = f", auto_detect = false, header = false, columns = {columns}" if form == "csv" else ""
     files = f"{calve.folder}/out/*/part-*"
     found = duckdb.connection.sql(
         f"SELECT id, note FROM read_{form}('{files}'{options}) ORDER BY id"
@@ -143,6 +144,83 @@ def test_a_second_copy_of_the_job_commits_nothing(calve_with_faults):
     assert ids(calve) == list(range(20))
 
 
+OVERWRITE = "INSERT OVERWRITE dst SELECT * FROM src;"
+
+
+@pytest.mark.parametrize("place", ["local", "s3"])
+def test_an_overwrite_replaces_the_partitions_that_it_writes_or_names(calve, request, place):
+    s3 = request.getfixturevalue("s3") if place == "s3" else None
+    sql, env = (script(path=s3.new_folder()), s3.environment()) if s3 else (script(), {})
+
+    def after(statement):
+        calve.run_sql(sql + statement, env=env)
+        return sorted(row["id"] for row in calve.query(sql + "SELECT id FROM dst", env=env))
+
+    calve.write_jsonl("in/a", records(0, 5))
+    assert after(OVERWRITE) == after(OVERWRITE) == [0, 1, 2, 3, 4]
+    own = "INSERT OVERWRITE dst SELECT id + 10, note, ts, dt FROM dst WHERE id IN (1, 2)"
+    assert after(own) == [0, 3, 4, 11, 12]
+    named = "INSERT OVERWRITE dst PARTITION (dt = '{}') SELECT id, note, ts FROM src WHERE id < 0"
+    assert after(named.format(DAYS[1])) == [0, 3, 4, 12]
+    assert after("INSERT OVERWRITE dst SELECT * FROM src WHERE id < 0") == [0, 3, 4, 12]
+
+
+def test_an_overwrite_knows_a_partition_as_other_writers_spell_it(calve):
+    calve.write_jsonl("out/dt=新:1/part-0", records(0, 1))
+    calve.write_jsonl("out/dt=__HIVE_DEFAULT_PARTITION__/old.json", records(1, 1))
+    calve.write_jsonl("in/a", records(2, 2, ["新:1", None]))
+    calve.run_sql(script() + OVERWRITE)
+    assert by_id(calve.query(script() + "SELECT * FROM dst")) == records(2, 2, ["新:1", None])
+
+
+def test_an_overwrite_removes_only_what_it_should(calve):
+    sql = script(partitioning="")
+    calve.write_jsonl("in/a", records(0, 1))
+    calve.write_jsonl("out/old.jsonl", records(1, 1))
+    calve.write("out/thesis.txt", "mine")
+    assert "thesis.txt" in calve.run_sql(sql + OVERWRITE, code=1).stderr
+    out = calve.folder / "out"
+    assert {path.name for path in out.rglob("*") if path.is_file()} == {"old.jsonl", "thesis.txt"}
+
+    (out / "thesis.txt").unlink()
+    calve.run_sql(sql + "INSERT OVERWRITE dst SELECT * FROM src WHERE id < 0")
+    assert calve.query(sql + "SELECT id FROM dst") == []
+    calve.write_jsonl("out/old.jsonl", records(10, 1))
+    calve.run_sql(sql + INSERT)
+    assert by_id(calve.query(sql + "SELECT id FROM dst")) == [{"id": 0}, {"id": 10}]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    ["epoch.prepared:1", "checkpoint.published:1", "part_file.moved:2", "part_file.replacing:1"],
+)
+def test_an_interrupted_overwrite_happens_once(calve_with_faults, fault):
+    calve = calve_with_faults
+    calve.write_jsonl("in/a", records(0, 10))
+    calve.run_sql(script() + INSERT)
+    sql = script() + "INSERT OVERWRITE dst SELECT id + 10, note, ts, dt FROM dst"
+    assert calve.run_sql(sql, fault=f"{fault}:crash", code=None).code != 0
+    calve.run_sql(sql)
+    assert ids(calve) == list(range(10, 20))
+
+
+def test_an_interrupted_script_does_not_repeat_a_batch_into_a_folder(calve):
+    calve.write_jsonl("in/a", records(0, 5))
+    batch = "SET 'execution.runtime-mode' = 'batch';" + INSERT + "SELECT 1 / {} FROM src"
+    calve.run_sql(script() + batch.format("id"), code=1)
+    calve.run_sql(script() + batch.format("id"), code=1)
+    assert ids(calve) == list(range(5))
+    calve.run_sql(script(path="other") + batch.format(1))
+    assert len(calve.query(script(path="other") + "SELECT id FROM dst")) == 5
+
+
+def test_formulas_are_guarded_in_every_kind_of_cell(calve):
+    calve.run_sql("""CREATE TABLE dst (a ARRAY<STRING>, b BYTES, n INT) WITH ('path' = 'out',
+        'connector' = 'filesystem', 'format' = 'csv', 'csv.escape-formulas' = 'true');
+        INSERT INTO dst SELECT ARRAY['=1', 'x'], x'F80000', -1""")
+    assert [path.read_text() for path in calve.folder.glob("out/part-*")] == ["'=1;x,'+AAA,-1\n"]
+
+
 def test_objects_on_s3(calve, s3):
     folder = s3.new_folder()
     sql = script("csv", folder, ", 'sink.partition-commit.policy.kind' = 'success-file'")
@@ -165,8 +243,17 @@ def test_objects_on_s3(calve, s3):
             + "INSERT INTO dst SELECT MAX(id), note, ts, dt FROM src GROUP BY note, ts, dt",
             "only takes inserts",
         ),
+        (
+            script() + "INSERT OVERWRITE dst PARTITION (id = 1) SELECT note, ts, dt FROM src",
+            "not partitioned by",
+        ),
+        (script() + f"EXECUTE STATEMENT SET BEGIN {OVERWRITE} {INSERT} END", "together"),
+        (
+            "CREATE TABLE p (n INT) WITH ('connector' = 'print'); INSERT OVERWRITE p SELECT 1",
+            "can be overwritten",
+        ),
     ],
-    ids=["format", "transform", "policy", "updates"],
+    ids=["format", "transform", "policy", "updates", "column", "mixed", "print"],
 )
 def test_refusals(calve, sql, words):
     calve.write_jsonl("in/a", records(0, 1))

@@ -125,4 +125,5 @@ const Connector filesystem_connector = {
     .create_sink = file_sink_create,
     .sample = files_sample,
     .value_prefix = "",
+    .overwrites = true,
 };

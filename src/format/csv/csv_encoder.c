@@ -64,13 +64,25 @@ static bool is_writable(const CsvDialect *dialect, Bytes text) {
            !memchr(text.data, '\n', text.length);
 }
 
+// Base64 may start with '+', and a list with a negative number.
+static bool may_hold_text(const Type *type) {
+    return type->kind == TYPE_STRING || type->kind == TYPE_BINARY || type_is_nested(type);
+}
+
+static void escape_formula(Buffer *out, size_t start) {
+    size_t length = out->length - start;
+    if (!text_looks_like_formula((Bytes){buffer_bytes(out).data + start, length})) return;
+    buffer_append_byte(out, '\0');
+    memmove(out->data + start + 1, out->data + start, length);
+    out->data[start] = '\'';
+}
+
 static bool append_cell(const CsvFormat *format, const Vector *column, uint32_t row, Buffer *out,
                         Buffer *spare) {
     size_t start = out->length;
-    if (format->escape_formulas && column->type->kind == TYPE_STRING &&
-        !vector_is_null(column, row) && text_looks_like_formula(vector_bytes(column, row)))
-        buffer_append_byte(out, '\'');
     append_value(format, column, row, out);
+    if (format->escape_formulas && may_hold_text(column->type) && !vector_is_null(column, row))
+        escape_formula(out, start);
 
     const CsvDialect *dialect = &format->dialect;
     Bytes text = {buffer_bytes(out).data + start, out->length - start};
@@ -93,7 +105,8 @@ bool csv_encode(const Format *base, const Batch *batch, const uint32_t *rows, ui
     for (uint32_t i = 0; ok && i < count; i++) {
         for (size_t column = 0; ok && column < schema->field_count; column++) {
             if (column > 0)
-                buffer_append(out, format->dialect.delimiter.data, format->dialect.delimiter.length);
+                buffer_append(out, format->dialect.delimiter.data,
+                              format->dialect.delimiter.length);
             ok = append_cell(format, &batch->columns[column], rows[i], out, &spare);
             if (ok) continue;
             error_set(err, ERR_INPUT, "a value of \"%s\" holds the delimiter or a line break",

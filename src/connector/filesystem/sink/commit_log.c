@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/fault.h"
 #include "connector/filesystem/sink/parts.h"
+#include "connector/filesystem/sink/replaced.h"
 #include "storage/storage.h"
 
 #include <inttypes.h>
@@ -65,6 +66,8 @@ static bool reveal(CommitLog *log, const json_t *pending, Arena *arena, Error *e
             return false;
         if (!fault_point("part_file.moved", err)) return false;
     }
+    if (!replaced_remove(options, json_object_get(pending, "replaced"), err)) return false;
+
     const json_t *complete = json_object_get(pending, "complete");
     for (size_t i = 0; options->success_name && i < json_array_size(complete); i++) {
         const char *folder = json_string_value(json_array_get(complete, i));

@@ -2,7 +2,7 @@
 // create-only (invariant 6). From then on the commit counts, and whoever comes next finishes it.
 //
 // A record: {"version": 1, "epoch", "id", "positions", "pending": PENDING}
-// PENDING:  {"files": [PATH], "complete": [FOLDER], "waiting": {FOLDER: TIME}}
+// PENDING:  {"files": [PATH], "replaced": [HASH], "complete": [FOLDER], "waiting": {FOLDER: TIME}}
 // Threads: one at a time.
 #pragma once
 

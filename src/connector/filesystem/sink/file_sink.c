@@ -4,6 +4,7 @@
 #include "connector/filesystem/sink/commit_log.h"
 #include "connector/filesystem/sink/partition_commit.h"
 #include "connector/filesystem/sink/parts.h"
+#include "connector/filesystem/sink/replaced.h"
 #include "storage/storage.h"
 
 #include <inttypes.h>
@@ -42,15 +43,17 @@ static void file_sink_discard(Sink *sink, const json_t *pending) {
 
 static bool file_sink_prepare(Sink *sink, TaskPool *pool, Prepared *prepared, Error *err) {
     FileSink *files = (FileSink *)sink;
-    json_t *paths = json_array(), *complete = json_array();
+    json_t *paths = json_array(), *replaced = json_array(), *complete = json_array();
     json_t *waiting = json_deep_copy(files->log.waiting);
-    json_t *pending =
-        json_pack("{s:o, s:o, s:o}", "files", paths, "complete", complete, "waiting", waiting);
-    bool ok = parts_finish(files->parts, pool, paths, &prepared->bytes, err) &&
-              partitions_review(&files->options, paths, sink->watermark_us, waiting, complete, err);
+    json_t *pending = json_pack("{s:o, s:o, s:o, s:o}", "files", paths, "replaced", replaced,
+                                "complete", complete, "waiting", waiting);
+    bool ok =
+        parts_finish(files->parts, pool, paths, &prepared->bytes, err) &&
+        (!files->options.overwrite || replaced_choose(&files->options, paths, replaced, err)) &&
+        partitions_review(&files->options, paths, sink->watermark_us, waiting, complete, err);
     prepared->files = json_array_size(paths);
     if (!ok) file_sink_discard(sink, pending);
-    if (ok && prepared->files + json_array_size(complete) > 0)
+    if (ok && prepared->files + json_array_size(replaced) + json_array_size(complete) > 0)
         prepared->pending = json_incref(pending);
     json_decref(pending);
     return ok;

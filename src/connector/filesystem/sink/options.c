@@ -121,7 +121,8 @@ bool file_sink_options_read(const ConnectorRequest *request, FileSinkOptions *op
     OptionReader reader = options_start(request->options, request->arena);
     RawOptions raw = {{.schema = request->schema,
                        .partitions = request->partitions,
-                       .partition_count = request->partition_count}};
+                       .partition_count = request->partition_count,
+                       .overwrite = request->overwrite}};
     Properties for_reading = {0};
     if (!options_read(&reader, "", sink_options, &raw, err) ||
         !options_read_prefixed(&reader, "source.", &for_reading, err) ||

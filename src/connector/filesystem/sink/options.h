@@ -14,6 +14,7 @@ typedef struct FileSinkOptions {
     size_t partition_count;
     const Type *stored; // The other columns.
     const char *null_name;
+    const Overwrite *overwrite; // Or NULL.
 
     const Format *format; // NULL for Parquet.
     const char *extension;

@@ -111,8 +111,8 @@ static void append_name(Buffer *out, Bytes name, bool must_not_show) {
                            URL_UNRESERVED " ");
 }
 
-static const char *name_folder(Parts *parts, const Batch *batch, uint32_t row) {
-    const FileSinkOptions *options = parts->options;
+const char *part_folder(const FileSinkOptions *options, const Batch *batch, uint32_t row,
+                        Arena *arena) {
     Buffer folder = {0}, value = {0};
     for (size_t i = 0; i < options->partition_count; i++) {
         const Vector *column = &batch->columns[options->partitions[i]];
@@ -132,7 +132,7 @@ static const char *name_folder(Parts *parts, const Batch *batch, uint32_t row) {
                     text[0] == '_' || strcmp(text, options->null_name) == 0);
         buffer_append_byte(&folder, '/');
     }
-    const char *named = arena_text(&parts->keys.arena, buffer_bytes(&folder));
+    const char *named = arena_text(arena, buffer_bytes(&folder));
     buffer_deinit(&folder);
     buffer_deinit(&value);
     return named;
@@ -152,7 +152,8 @@ static uint32_t *number_partitions(Parts *parts, const Batch *batch) {
     }
     for (uint32_t row = 0; row < batch->row_count; row++)
         if (numbers[row] == parts->partitions.count)
-            LIST_PUSH(&parts->partitions, (Partition){name_folder(parts, batch, row)});
+            LIST_PUSH(&parts->partitions,
+                      (Partition){part_folder(options, batch, row, &parts->keys.arena)});
     return numbers;
 }
 

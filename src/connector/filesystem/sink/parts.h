@@ -15,4 +15,7 @@ bool parts_write(Parts *parts, const Batch *batches, size_t count, TaskPool *poo
 // to have. Until then it is in the staging folder, under the last part of that path.
 bool parts_finish(Parts *parts, TaskPool *pool, json_t *files, uint64_t *bytes, Error *err);
 
+// The folder of a row's partition, with a final slash; or "" if the table has none.
+const char *part_folder(const FileSinkOptions *options, const Batch *batch, uint32_t row,
+                        Arena *arena);
 const char *part_staged_url(const FileSinkOptions *options, const char *path, Arena *arena);
