@@ -73,11 +73,18 @@ static uint64_t find_in_leaf(const Page *leaf, Bytes item, uint32_t *cell) {
     return *cell > 0 && bytes_equal(item_at(leaf, *cell - 1), item) ? number_at(leaf, --*cell) : 0;
 }
 
+static Page *resize(Ordered *set, StateEntry *entry, size_t length) {
+    if (entry != &set->copy) return (Page *)state_entry_change(set->table, entry, length);
+    if (length > entry->length) buffer_reserve(set->room, length - entry->length);
+    set->room->length = length;
+    *entry = (StateEntry){set->room->data, (uint32_t)length};
+    return page_of(entry);
+}
+
 static void insert_cell(Ordered *set, StateEntry *entry, uint32_t cell, Bytes item,
                         uint64_t number) {
     uint32_t bytes = (uint32_t)(item.length + sizeof number);
-    Page *page = (Page *)state_entry_change(set->table, entry,
-                                            (size_t)entry->length + sizeof(uint32_t) + bytes);
+    Page *page = resize(set, entry, (size_t)entry->length + sizeof(uint32_t) + bytes);
     uint32_t start = cell_start(page, cell), end = cell_start(page, page->count);
     char *from = cells_of(page), *to = from + sizeof(uint32_t);
     memmove(to + start + bytes, from + start, end - start);
@@ -99,7 +106,7 @@ static void remove_cell(Ordered *set, StateEntry *entry, uint32_t cell) {
     page->count--;
     memmove(cells_of(page), from, start);
     memmove(cells_of(page) + start, from + start + bytes, end - start - bytes);
-    state_entry_change(set->table, entry, count > 0 ? entry->length - sizeof(uint32_t) - bytes : 0);
+    resize(set, entry, count > 0 ? entry->length - sizeof(uint32_t) - bytes : 0);
 }
 
 static void start_root(Ordered *set, uint64_t level, uint64_t last_number) {
@@ -126,7 +133,12 @@ static StateEntry *load_page(Ordered *set, uint64_t number) {
 
 static void stamp(Ordered *set, const Path *path) {
     for (const Step *step = path->steps; step <= path->steps + path->depth; step++)
-        state_entry_change(set->table, step->entry, step->entry->length);
+        resize(set, step->entry, step->entry->length);
+}
+
+static void store_leaf(Ordered *set, const Path *path) {
+    if (path->steps[path->depth].entry != &set->copy) return;
+    state_table_write(set->table, page_key(set, set->copy_number), state_entry_bytes(&set->copy));
 }
 
 // Removes the last cell of the path, and each page that this empties.
@@ -136,6 +148,7 @@ static void unlink_cell(Ordered *set, const Path *path) {
         remove_cell(set, path->steps[depth].entry, path->steps[depth].cell);
         if (path->steps[depth].entry->length > 0) break;
     }
+    store_leaf(set, path);
     while (set->root->length > 0 && page_of(set->root)->level > 0 &&
            page_of(set->root)->count == 1) {
         uint64_t last_number = page_of(set->root)->last_number;
@@ -172,18 +185,34 @@ static const Page *descend(Ordered *set, Bytes item, Path *path, Buffer *copy) {
     return NULL;
 }
 
-// Makes a page of some cells of another, and returns its number.
+// The path always ends at the leaf. A change to that is followed by store_leaf().
+static const Page *descend_to_change(Ordered *set, Bytes item, Path *path) {
+    const Page *leaf = descend(set, item, path, set->room);
+    if (!leaf || leaf == page_of(path->steps[path->depth].entry)) return leaf;
+    const Step *parent = &path->steps[path->depth++];
+    set->copy = (StateEntry){set->room->data, (uint32_t)set->room->length};
+    set->copy_number = number_at(page_of(parent->entry), parent->cell);
+    path->steps[path->depth].entry = &set->copy;
+    return leaf;
+}
+
+// Makes a page of some cells of another, and returns its number. It is loaded if that one is.
 static uint64_t copy_cells(Ordered *set, const StateEntry *from, uint32_t first, uint32_t end) {
     uint64_t number = ++page_of(set->root)->last_number;
-    StateEntry *entry = state_table_replace(set->table, page_key(set, number));
     const Page *source = page_of(from);
     uint32_t start = cell_start(source, first), bytes = source->ends[end - 1] - start;
-    Page *page = (Page *)state_entry_change(
-        set->table, entry, sizeof(Page) + (end - first) * sizeof(uint32_t) + bytes);
+    size_t length = sizeof(Page) + (end - first) * sizeof(uint32_t) + bytes;
+    Bytes key = page_key(set, number);
+    Buffer leaf = {0};
+    StateEntry *entry = from == &set->copy ? NULL : state_table_replace(set->table, key);
+    Page *page = (Page *)(entry ? state_entry_change(set->table, entry, length)
+                                : buffer_reserve(&leaf, length));
     *page = (Page){end - first, source->level};
     for (uint32_t i = first; i < end; i++)
         page->ends[i - first] = source->ends[i] - start;
     memcpy(cells_of(page), cells_of(source) + start, bytes);
+    if (!entry) state_table_write(set->table, key, (Bytes){leaf.data, length});
+    buffer_deinit(&leaf);
     return number;
 }
 
@@ -217,14 +246,14 @@ static void split_full_pages(Ordered *set, Path *path) {
         uint32_t bytes = page->ends[kept - 1];
         memmove(page->ends + kept, cells_of(page), bytes);
         page->count = kept;
-        state_entry_change(set->table, step->entry, sizeof(Page) + kept * sizeof(uint32_t) + bytes);
+        resize(set, step->entry, sizeof(Page) + kept * sizeof(uint32_t) + bytes);
         insert_cell(set, step[-1].entry, ++step[-1].cell, separator, right);
     }
 }
 
 uint64_t ordered_add(Ordered *set, Bytes item, uint64_t copies) {
     Path path;
-    const Page *leaf = descend(set, item, &path, NULL);
+    const Page *leaf = descend_to_change(set, item, &path);
     if (!leaf) {
         start_root(set, 0, 0);
         insert_cell(set, set->root, 0, item, copies);
@@ -235,22 +264,24 @@ uint64_t ordered_add(Ordered *set, Bytes item, uint64_t copies) {
     stamp(set, &path);
     if (held > 0) {
         set_number(page_of(step->entry), step->cell, held + copies);
-        return held;
+    } else {
+        insert_cell(set, step->entry, step->cell, item, copies);
+        split_full_pages(set, &path);
     }
-    insert_cell(set, step->entry, step->cell, item, copies);
-    split_full_pages(set, &path);
-    return 0;
+    store_leaf(set, &path);
+    return held;
 }
 
 uint64_t ordered_remove(Ordered *set, Bytes item) {
     Path path;
-    const Page *leaf = descend(set, item, &path, NULL);
+    const Page *leaf = descend_to_change(set, item, &path);
     Step *step = &path.steps[path.depth];
     uint64_t held = leaf ? find_in_leaf(leaf, item, &step->cell) : 0;
     if (held == 1) unlink_cell(set, &path);
     if (held > 1) {
         stamp(set, &path);
         set_number(page_of(step->entry), step->cell, held - 1);
+        store_leaf(set, &path);
     }
     return held;
 }
@@ -287,11 +318,11 @@ static void seek(OrderedCursor *cursor, Bytes from, Buffer *copy) {
     }
 }
 
-// The first leaf is loaded and so stays in memory, since a set's first items are read again and
-// again.
+// Unless the set has `room`, the first leaf is loaded and so stays in memory, since a set's first
+// items are read again and again.
 void ordered_cursor_init(OrderedCursor *cursor, Ordered *set, Bytes from) {
     *cursor = (OrderedCursor){.set = set};
-    seek(cursor, from, NULL);
+    seek(cursor, from, set->room ? &cursor->copy : NULL);
 }
 
 void ordered_cursor_deinit(OrderedCursor *cursor) {

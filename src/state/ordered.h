@@ -9,13 +9,19 @@
 
 #include "state/table.h"
 
-// Start it with the first four members.
+// Start it with the first four members, or five.
 typedef struct Ordered {
     StateTable *table;
     Bytes key;
     StateEntry *root; // The entry of `key`, which is empty if the set is.
     Arena *arena;
+    // If it is set, leaves are read and changed here and not loaded, so that a turn may go through
+    // any number of them. That costs a copy of the leaf each time.
+    Buffer *room;
+
     char *page_key;
+    StateEntry copy; // Stands for the leaf in `room`.
+    uint64_t copy_number;
 } Ordered;
 
 // These return how many copies the set held before. `item` does not lie in the set.

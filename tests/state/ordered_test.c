@@ -17,7 +17,7 @@ typedef struct Trial {
     StateShard *shard;
     StateTable *table;
     Arena arena;
-    Buffer item;
+    Buffer item, room;
     int64_t now_ms, ttl_ms;
     uint64_t copies[ITEMS];
     int64_t changed_ms[ITEMS];
@@ -53,6 +53,7 @@ static void trial_finish(Trial *trial, size_t key_bytes) {
     state_destroy(trial->state);
     arena_deinit(&trial->arena);
     buffer_deinit(&trial->item);
+    buffer_deinit(&trial->room);
     buffer_deinit(&page);
     free(trial);
 }
@@ -108,7 +109,8 @@ static void change(Trial *trial, Ordered *set, uint32_t number, bool adds) {
     trial->changed_ms[number] = trial->now_ms;
 }
 
-// Each turn works on a stretch of the items: upward, downward or at random.
+// Each turn works on a stretch of the items: upward, downward or at random. Half of them stop
+// loading leaves on the way.
 static size_t try_set(uint64_t seed, size_t cache_bytes, int64_t ttl_ms, bool clears) {
     Trial *trial = trial_create(seed, cache_bytes, ttl_ms);
     Random *random = &trial->random;
@@ -117,7 +119,9 @@ static size_t try_set(uint64_t seed, size_t cache_bytes, int64_t ttl_ms, bool cl
         uint32_t count = 1 + (uint32_t)random_below(random, turn < 10 ? 8 : 400);
         uint32_t first = turn % 9 ? (uint32_t)random_below(random, ITEMS - count) : 0;
         uint64_t way = random_below(random, 3), percent = random_below(random, 3) * 50;
+        uint64_t loading_count = random_below(random, 2 * (uint64_t)count);
         for (uint32_t i = 0; i < count; i++) {
+            if (i == loading_count) set.room = &trial->room;
             uint32_t step = way == 0   ? i
                             : way == 1 ? count - 1 - i
                                        : (uint32_t)random_below(random, count);

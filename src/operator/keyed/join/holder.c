@@ -1,15 +1,22 @@
 #include "operator/keyed/join/holder.h"
 
+#include "base/hash.h"
+#include "expr/key_code.h"
+
 // Each row that is added under a TTL clears the expired among this many of its neighbours, since
 // pages that keep changing never expire whole.
 enum { SWEPT_ROWS = 4 };
 
 enum { RUN_ROWS_MAX = 512, RUN_BYTES = 64 << 10 };
 
+// A scan that is longer, or that passes over expired rows, may go through more pages than fit in
+// memory. So it stops loading them.
+enum { LOADED_RUN_BYTES = 8 << 10 };
+
 void holder_init(Holder *holder, Keyed *keyed, int side, HolderOptions options) {
     *holder = (Holder){
         .keyed = keyed,
-        .format = &keyed->formats[side],
+        .format = &keyed->formats[side != options.holds_partners],
         .options = options,
         .lead_bytes = options.place_bytes + (options.ttl_ms ? sizeof(uint64_t) : 0),
         .tally_bytes = options.has_tallies ? sizeof(uint32_t) : 0,
@@ -18,6 +25,7 @@ void holder_init(Holder *holder, Keyed *keyed, int side, HolderOptions options) 
         .page.budget = keyed->budget,
         .from.budget = keyed->budget,
         .item.budget = keyed->budget,
+        .leaf.budget = keyed->budget,
     };
 }
 
@@ -27,12 +35,21 @@ void holder_deinit(Holder *holder) {
     buffer_deinit(&holder->page);
     buffer_deinit(&holder->from);
     buffer_deinit(&holder->item);
+    buffer_deinit(&holder->leaf);
 }
 
 StateEntry **holder_load(const Holder *holder, const Bytes *keys, size_t count) {
     StateEntry **entries = arena_allocate(holder->keyed->arena, count * sizeof *entries);
     if (count > 0) state_table_load(holder->list.heads, keys, count, entries);
     return entries;
+}
+
+Place *places_by_hash(const Vector *columns, size_t count, uint32_t row_count, Arena *arena) {
+    Place *places = arena_allocate(arena, row_count * sizeof *places);
+    const Bytes *codes = keys_encode(columns, count, row_count, arena);
+    for (uint32_t row = 0; row < row_count; row++)
+        places[row] = (Place)hash_bytes(codes[row], 0) << 64 | hash_bytes(codes[row], 1);
+    return places;
 }
 
 static char *put_number(char *out, uint64_t number) {
@@ -160,6 +177,8 @@ static void read_set_run(Holder *holder) {
         note_row(holder, row, copies);
         item = item_of(holder, row);
     }
+    if (page->length > LOADED_RUN_BYTES || holder->expired.count > holder->run.count)
+        holder->set.room = &holder->leaf;
     if (!holder->has_more) return;
 
     ASSERT(item.data);

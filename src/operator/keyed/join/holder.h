@@ -19,6 +19,7 @@ typedef struct HolderOptions {
     uint32_t place_bytes; // 0, 8 or 16.
     bool has_tallies;     // A number beside each row, which means what the join likes.
     int64_t ttl_ms;       // Or 0. Each row expires by its own age.
+    bool holds_partners;  // Its rows are those of the other input.
 } HolderOptions;
 
 // Changes to `tally` and `is_dropped` are stored when the scan moves on.
@@ -46,7 +47,7 @@ typedef struct Holder {
     size_t run_max;
     bool has_more;
     HeldRows expired;
-    Buffer page, from, item;
+    Buffer page, from, item, leaf;
 } Holder;
 
 // Takes the tables 2 * side and 2 * side + 1.
@@ -75,6 +76,9 @@ bool holder_next(Holder *holder);
 // The first row from that place on, or NULL. It lasts until the next call.
 const HeldRow *holder_first(Holder *holder, Place from);
 Place holder_place(const Holder *holder, const HeldRow *held);
+
+// For each row, a hash of these columns.
+Place *places_by_hash(const Vector *columns, size_t count, uint32_t row_count, Arena *arena);
 
 static inline Place place_of_integer(int64_t value) {
     return (uint64_t)value ^ (UINT64_C(1) << 63);

@@ -4,8 +4,6 @@
 // its columns. A key that is one integer is its own place, so rows that come in order share pages.
 // A row that shows alone has a tally, which is 0 just while it shows as unmatched. With
 // no condition and no TTL it needs none, since it is matched just if the other side has its key.
-#include "base/hash.h"
-#include "expr/key_code.h"
 #include "operator/keyed/join/joiner.h"
 
 typedef struct RegularJoin {
@@ -57,17 +55,12 @@ static const Place *find_places(RegularJoin *join, int side, const Batch *batch)
     for (size_t i = 0; i < count; i++)
         columns[i] = batch->columns[unique.count ? unique.items[i] : i];
 
+    if (count > 1 || !type_is_integer(columns->type))
+        return places_by_hash(columns, count, batch->row_count, arena);
     Place *places = arena_allocate(arena, batch->row_count * sizeof *places);
-    if (count == 1 && type_is_integer(columns->type)) {
-        for (uint32_t row = 0; row < batch->row_count; row++)
-            places[row] = vector_is_null(columns, row)
-                              ? PLACE_LAST
-                              : place_of_integer(vector_integer(columns, row));
-        return places;
-    }
-    const Bytes *codes = keys_encode(columns, count, batch->row_count, arena);
     for (uint32_t row = 0; row < batch->row_count; row++)
-        places[row] = (Place)hash_bytes(codes[row], 0) << 64 | hash_bytes(codes[row], 1);
+        places[row] = vector_is_null(columns, row) ? PLACE_LAST
+                                                   : place_of_integer(vector_integer(columns, row));
     return places;
 }
 
