@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import duckdb
 import pytest
 
+from tests.harness.queries import ask, ask_within, numbers
 from tests.harness.streams import LEAVE_OPEN, NO_CACHE, Changes, printing
 
 START = datetime(2024, 3, 1, 10)
@@ -125,6 +126,8 @@ REGULAR = [
     f"{ALONE} v NOT IN (SELECT v FROM b WHERE a.k = b.k AND a.id < b.id + 200)",
     "SELECT id, v IN (SELECT v FROM b WHERE a.k = b.k) FROM a",
     "SELECT id, (SELECT MAX(v) FROM b WHERE a.k = b.k) FROM a",
+    "SELECT a.id, t.v FROM a, "
+    "LATERAL (SELECT v FROM b WHERE a.k = b.k ORDER BY v NULLS LAST LIMIT 2) AS t",
 ]
 
 
@@ -234,6 +237,23 @@ def test_retractions_from_a_hot_key(calve):
     assert (job.rows(0), job.rows(1)) == (Counter([(0, 7), (1, 7)]), Counter([(7, 1)]))
 
 
+def test_a_hot_key_stays_within_the_budget(calve):
+    """The row of b changes the tally of every row of a, each of which is longer than a page."""
+    count = 60_000
+    sql = f"""SET 'execution.runtime-mode' = 'streaming';{numbers("t", count)}{table("b")}
+        CREATE VIEW a AS SELECT n, SIGN(n) AS k, REPEAT(MD5(CAST(n AS STRING)), 100) AS pad
+        FROM (SELECT n FROM t GROUP BY n HAVING COUNT(*) = 1);
+        CREATE TABLE db.sums (b INT, n BIGINT, PRIMARY KEY (b) NOT ENFORCED);
+        INSERT INTO db.sums SELECT COALESCE(b.id, 0), SUM(CHAR_LENGTH(CONCAT_WS('', a.pad, b.pad)))
+        FROM a LEFT JOIN b ON a.k = b.k AND a.n > b.v GROUP BY COALESCE(b.id, 0);
+        SELECT * FROM db.sums;"""
+    calve.write("b.jsonl", "")
+    assert ask(calve, sql, "--name", "hot") == [(0, 3200 * count)]
+    calve.write_jsonl("b.jsonl", [row(7)])
+    rows = ask_within(calve, 160, sql, "--name", "hot", "--memory", "160MiB")
+    assert rows == [(7, 3200 * count)]
+
+
 def test_hot_keys_in_semi_and_interval_joins(calve):
     job = Job(
         calve,
@@ -293,6 +313,61 @@ def test_late_rows_in_a_temporal_join(calve):
     assert "1 row dropped" in job.feed(b=[row(1, 0, 12, 12), row(1, 0, 30, 30)])
     job.feed(a=[row(5, 1, 65)], ends=True)
     assert job.rows() == Counter([(1, 10), (2, 20), (3, 20), (5, 30)])
+
+
+def test_a_late_version_does_not_undo_a_delete(calve):
+    job = Job(calve, timed("a") + timed("b", extra=KEY, format="debezium-json"), AS_OF)
+    version = row(1, 0, 20, 20)
+    later = change(None, row(2, 0, 60))
+    job.feed(a=[row(1, 9, 60)], b=[change(None, version), change(version, None), later])
+    assert "1 row dropped" in job.feed(b=[change(None, row(1, 0, 10, 10))])
+    job.feed(a=[row(2, 1, 70)], ends=True)
+    assert not job.rows()
+
+
+def test_an_update_to_an_old_left_row_meets_the_version_of_its_time(calve):
+    query = AS_OF.replace("b.v", "a.v + b.v")
+    job = Job(calve, timed("a", extra=KEY, format="debezium-json") + timed("b", extra=KEY), query)
+    old, other = row(1, 1, 15, 100), row(2, 1, 16, 100)
+    inserts = [change(None, new) for new in (old, other, row(3, 1, 60))]
+    job.feed(a=inserts, b=[row(1, 0, t, t) for t in (10, 20, 70)])
+    assert job.rows() == Counter([(1, 110), (2, 110), (3, 20)])
+
+    new = old | {"v": 200}
+    assert "dropped" not in job.feed(a=[change(old, new)])
+    assert job.rows() == Counter([(1, 210), (2, 110), (3, 20)])
+
+    # Retractions take back what their rows met, and not the version that has come since.
+    job.feed(b=[row(1, 0, 12, 12)])
+    job.feed(*NO_CACHE, a=[change(new, old), change(other, None)], ends=True)
+    assert job.rows() == Counter([(1, 112), (3, 20)])
+
+
+@pytest.mark.parametrize("has_key", [True, False])
+def test_temporal_join_of_a_changelog_agrees_with_duckdb(calve, has_key):
+    rng = random.Random(4)
+    b = [row(rng.randrange(4), 0, t, t) for t in range(0, 600, 7)]
+    select = "SELECT a.id, b.v + a.v FROM a"
+    kinds = ("", "LEFT")
+    job = Job(
+        calve,
+        timed("a", 100, KEY * has_key, "debezium-json") + timed("b", 0, KEY),
+        *(f"{select} {kind} JOIN b FOR SYSTEM_TIME AS OF a.ts ON a.k = b.id" for kind in kinds),
+    )
+    job.feed(b=b)
+    live, ids = [], iter(range(10**6))
+    for step, arguments in enumerate([(), NO_CACHE, ("--parallelism", 3), ()], 1):
+        changes = []
+        for _ in range(300):
+            before = live.pop(rng.randrange(len(live))) if live and rng.random() < 0.5 else None
+            id = (before["id"] if before else next(ids)) if has_key else rng.randrange(2)
+            k, seconds = rng.choice([None, *range(5)]), rng.randrange(0, 150 * step, 30)
+            after = None if before and rng.random() < 0.3 else row(id, k, seconds, rng.randrange(2))
+            live += [after] if after else []
+            changes.append(change(before, after))
+        job.feed(*arguments, a=changes, ends=step == 4)
+    on = "ON a.k = b.id AND a.ts >= b.ts"
+    check_with_duckdb(job, [f"{select} ASOF {kind} JOIN b {on}" for kind in kinds], live, b)
 
 
 @pytest.mark.parametrize(
@@ -477,11 +552,6 @@ def test_the_plan_outlasts_the_growth_of_a_table(calve):
     [
         (timed("a") + timed("b"), AS_OF, "the whole key of its versioned table"),
         (timed("a") + timed("b", extra=KEY), AS_OF.replace("b.id", "b.k"), "the whole key"),
-        (
-            timed("a", extra=KEY, format="debezium-json") + timed("b", extra=KEY),
-            AS_OF,
-            "the left side of a temporal join takes only inserts",
-        ),
         (
             timed("a") + timed("c") + "CREATE VIEW b AS SELECT * FROM (SELECT *, ROW_NUMBER() OVER "
             "(PARTITION BY id ORDER BY ts DESC) AS n FROM c) WHERE n = 1 AND v > 0;\n",

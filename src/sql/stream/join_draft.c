@@ -28,6 +28,9 @@ static void derive_keys(const JoinDraft *draft, Stream *result) {
     Arena *arena = planner->binding.arena;
     const Stream *left = draft->inputs[0], *right = draft->inputs[1];
     JoinKind kind = draft->details.join.kind;
+    // Rows come in the order of their times, so a key's new row may go before the old one's
+    // retraction.
+    if (draft->keyed.inputs[0].waits && left->mode != CHANGES_APPEND) return;
     bool finds_one[] = {kind >= JOIN_SINGLE || draft->keyed.kind == KEYED_TEMPORAL_JOIN ||
                             stream_is_unique(right, join_draft_keys(draft, 1)),
                         stream_is_unique(left, join_draft_keys(draft, 0))};

@@ -67,9 +67,7 @@ const Stream *plan_temporal_join(JoinDraft draft) {
     StreamPlanner *planner = draft.planner;
     Arena *arena = planner->binding.arena;
     PlanJoin join = draft.details.join;
-    const Stream *rows =
-        stream_require_appends(planner, stream_of(planner, site_input(planner, draft.site, 0)),
-                               "the left side of a temporal join", join.span);
+    const Stream *rows = stream_changes(planner, site_input(planner, draft.site, 0));
     const Stream *versions =
         rows ? stream_versions(planner, site_input(planner, draft.site, 1)) : NULL;
     if (!versions) return NULL;
@@ -96,13 +94,15 @@ const Stream *plan_temporal_join(JoinDraft draft) {
                              "would then use outdated ones");
     if (!keep_only_key(&draft, *key)) return NULL;
 
+    bool appends = rows->mode == CHANGES_APPEND;
     draft.keyed = (PlanKeyed){
         KEYED_TEMPORAL_JOIN,
         {{.waits = true, .time = join.left_time},
          {.ttl_ms = planner->ttl_ms, .time = join.right_time}},
-        CHANGES_APPEND,
+        appends ? CHANGES_APPEND : CHANGES_RETRACT,
         .title = arena_printf(arena, ", as of %s", rows->plan->schema->fields[join.left_time].name),
-        .keeps = "the latest version of each key, and rows ahead of the watermark",
+        .keeps = appends ? "the latest version of each key, and rows ahead of the watermark"
+                         : "every version, and the one that each left row met",
         .layout = arena_printf(arena, " versions by %u", join.right_time),
     };
     Stream *result = join_draft_finish(&draft);

@@ -3,11 +3,22 @@
 //
 // Versions lie newest first: the place of one is that of its time, with every bit flipped. A tally
 // of 1 marks a delete. A version that ends another has a timer at its own time, to drop that.
+// A delete stays, without its row, so that a late version from before it does not come into force.
+//
+// A left row that may be retracted leaves a memo: the version that it met, at a hash of the left
+// row, with a tally of 1 if they matched. Its retraction takes back just that. An update to an old
+// row needs an old version, so then no version is dropped.
 #include "operator/keyed/join/joiner.h"
 
+static bool left_retracts(const Keyed *keyed) {
+    return keyed->plan->inputs[0].mode != CHANGES_APPEND;
+}
+
 static void temporal_open(Keyed *keyed) {
-    HolderOptions options = {sizeof(uint64_t), true, keyed->plan->inputs[1].ttl_ms};
-    joiner_open((Joiner *)keyed, (HolderOptions[]){{0}, options});
+    const KeyedInput *inputs = keyed->plan->inputs;
+    HolderOptions memos = {sizeof(Place), true, inputs[0].ttl_ms, .holds_partners = true};
+    HolderOptions versions = {sizeof(uint64_t), true, inputs[1].ttl_ms};
+    joiner_open((Joiner *)keyed, (HolderOptions[]){memos, versions});
 }
 
 static Place place_of_version(int64_t time_us) {
@@ -39,7 +50,8 @@ static void add_version(Joiner *joiner, const Arrivals *at) {
         keyed_report_failure(keyed, batch, at->row, &failure);
         return;
     }
-    if (time_us < newest_us && time_us < keyed->complete_us) {
+    bool keeps_all = left_retracts(keyed);
+    if (!keeps_all && time_us < newest_us && time_us < keyed->complete_us) {
         const HeldRow *current = holder_first(versions, place_of_version(keyed->complete_us));
         if (current && time_of_version(holder_place(versions, current)) > time_us) {
             keyed_report_late(keyed, batch, at->row);
@@ -49,34 +61,68 @@ static void add_version(Joiner *joiner, const Arrivals *at) {
 
     Place place = place_of_version(time_us);
     if (time_us <= newest_us) holder_take(versions, place, &(uint32_t){0});
-    holder_add(versions, place, at->packed, deletes);
-    if (deletes || newest_us != TIME_NONE) joiner_set_timer(joiner, time_us, 0);
+    holder_add(versions, place, deletes ? versions->format->null_row : at->packed, deletes);
+    if (keeps_all) return;
+    if (newest_us != TIME_NONE) joiner_set_timer(joiner, time_us, 0);
     // It slipped in under a newer one, which may have had nothing to end.
     if (time_us < newest_us) joiner_set_timer(joiner, newest_us, 0);
 }
 
-static void look_up(Joiner *joiner, const Arrivals *at) {
-    int64_t time_us = joiner_time(joiner, at);
-    bool can_match = at->is_comparable;
+// The version that a left row matches, or NULL.
+static const char *look_up(Joiner *joiner, const Arrivals *at) {
+    if (!at->is_comparable) return NULL;
     const HeldRow *version =
-        can_match ? holder_first(&joiner->holders[1], place_of_version(time_us)) : NULL;
-    if (can_match && !version && at->inputs[0].is_late && joiner->kind == JOIN_INNER) {
+        holder_first(&joiner->holders[1], place_of_version(joiner_time(joiner, at)));
+    bool may_be_gone = at->inputs[0].is_late && !left_retracts(&joiner->keyed);
+    if (!version && may_be_gone && joiner->kind == JOIN_INNER)
         keyed_report_late(&joiner->keyed, &at->inputs[0].batch, at->row);
+    if (!version || version->tally) return NULL;
+    return !joiner->condition || *joiner_test(joiner, 0, at->packed, version, 1) ? version->row
+                                                                                 : NULL;
+}
+
+static void give(Joiner *joiner, const Arrivals *at, const char *version) {
+    if (version) joiner_give_pair(joiner, 0, at->packed, version);
+    joiner_give_alone(joiner, 0, at->packed, version != NULL);
+}
+
+static void apply_change(Joiner *joiner, const Arrivals *at, Place place) {
+    Holder *memos = &joiner->holders[0];
+    bool removes = row_kind_removes(batch_kind(&at->inputs[0].batch, at->row));
+    joiner->row_kind = removes ? ROW_DELETE : ROW_INSERT;
+    if (!removes) {
+        const char *version = look_up(joiner, at);
+        give(joiner, at, version);
+        holder_add(memos, place, version ? version : memos->format->null_row, version != NULL);
         return;
     }
-    bool is_matched = version && !version->tally;
-    if (is_matched && joiner->condition)
-        is_matched = *joiner_test(joiner, 0, at->packed, version, 1);
-    if (is_matched) joiner_give_pair(joiner, 0, at->packed, version->row);
-    joiner_give_alone(joiner, 0, at->packed, is_matched);
+    const HeldRow *memo = holder_first(memos, place);
+    if (memo && holder_place(memos, memo) == place) {
+        give(joiner, at, memo->tally ? memo->row : NULL);
+        holder_take(memos, place, &(uint32_t){0});
+    } else if (memos->options.ttl_ms) { // It may have expired.
+        give(joiner, at, look_up(joiner, at));
+    }
 }
 
 static bool temporal_push(Keyed *keyed, const KeyedRows *inputs, Error *err) {
     Joiner *joiner = (Joiner *)keyed;
+    const Batch *left = &inputs[0].batch;
+    const Place *places = left_retracts(keyed) && left->row_count > 0
+                              ? places_by_hash(left->columns, left->schema->field_count,
+                                               left->row_count, keyed->arena)
+                              : NULL;
     joiner_begin(joiner, err);
-    Arrivals at = joiner_begin_push(joiner, inputs, false);
-    while (joiner_next(joiner, &at))
-        (at.side == 0 ? look_up : add_version)(joiner, &at);
+    Arrivals at = joiner_begin_push(joiner, inputs, places != NULL);
+    while (joiner_next(joiner, &at)) {
+        if (at.side == 1) {
+            add_version(joiner, &at);
+        } else if (places) {
+            apply_change(joiner, &at, places[at.row]);
+        } else {
+            give(joiner, &at, look_up(joiner, &at));
+        }
+    }
     return joiner_end(joiner);
 }
 
@@ -85,7 +131,7 @@ static void drop_versions_before(Holder *versions, int64_t time_us) {
     holder_scan(versions, place_of_version(time_us), PLACE_LAST);
     while (holder_next(versions))
         for (size_t i = 0; i < versions->run.count; i++, is_current = false)
-            versions->run.items[i].is_dropped = !is_current || versions->run.items[i].tally;
+            versions->run.items[i].is_dropped = !is_current;
 }
 
 static bool temporal_fire(Keyed *keyed, const TimedItem *timers, size_t count, Error *err) {
