@@ -139,7 +139,6 @@ def test_rows_of_one_time_are_sorted_however_many_they_are(calve):
 
 
 LATE = {
-    "first": (ranked("id, k", "ts", "rn = 1"), [[1, 1], [2, 2], [4, 4]]),
     "window": (
         ranked("id, k", "v", "rn <= 2", source=WINDOWS, partition="window_start, window_end"),
         [[1, 1], [2, 2], [4, 4]],
@@ -160,6 +159,19 @@ def test_a_late_row_goes_to_the_dead_letter_table(calve, name):
     [(reason, row)] = dead_letters(calve)
     assert "the watermark was already 2024-05-01 00:01:30" in reason
     assert row["id"] == 3
+
+
+def test_the_first_row_by_time_is_late_only_if_its_key_gave_a_later_one(calve):
+    prelude = f"SET 'dead-letter.table' = 'dead';\n{TIMED}"
+    job = Job(calve, prelude, {"first": ranked("id, k", "ts", "rn = 1")})
+    rows = [(1, 5), (2, 100), (1, 4), (1, 5), (1, 6), (2, 20), (3, 30), (3, 29)]
+    rows = [{"id": n, "k": k, "ts": at(s)} for n, (k, s) in enumerate(rows, 1)]
+    job.feed(rows[:2], *LEAVE_OPEN)
+    job.feed(rows[2:], *LEAVE_OPEN)
+    assert job.rows("first") == [[1, 1], [6, 2], [8, 3]]
+    job.feed([])
+    assert job.rows("first") == [[1, 1], [6, 2], [8, 3]]
+    assert [row["id"] for _, row in dead_letters(calve)] == [3]
 
 
 def test_the_last_row_and_a_top_take_rows_behind_the_watermark(calve):

@@ -20,6 +20,8 @@ typedef struct Chain {
     RankRange range;
     bool *is_rank; // For each column of the step that was looked at last.
     bool is_read;  // The rank is, other than by its bounds.
+    bool seeks_column, has_bound_column;
+    uint32_t bound_column; // Of the window's input.
 } Chain;
 
 static bool find_function(const PlanNode *node, RankFunction *function) {
@@ -50,6 +52,28 @@ static void follow_projection(Chain *chain, const PlanNode *node, Arena *arena) 
     chain->is_rank = is_rank;
 }
 
+// Past casts that widen an integer.
+static const Expr *uncast(const Expr *value) {
+    while (expr_is_call(value, "CAST") && value->type->kind == TYPE_BIGINT &&
+           type_is_integer(value->arguments[0]->type))
+        value = value->arguments[0];
+    return value;
+}
+
+// Whether `test`, of that step, says that the rank is at most a column of the rows that are ranked.
+static bool find_bound_column(Chain *chain, const Step *step, const Expr *test) {
+    bool is_flipped = expr_is_call(test, ">=");
+    if (!is_flipped && !expr_is_call(test, "<=")) return false;
+    const Expr *rank = test->arguments[is_flipped], *bound = uncast(test->arguments[!is_flipped]);
+    if (rank->kind != EXPR_COLUMN || !chain->is_rank[rank->index]) return false;
+    for (const PlanNode *node = step->node; node != chain->window; node = node->inputs[0])
+        if (node->kind == PLAN_PROJECT && bound->kind == EXPR_COLUMN)
+            bound = uncast(node->expressions[bound->index]);
+    if (bound->kind != EXPR_COLUMN || !type_is_integer(bound->type)) return false;
+    chain->bound_column = bound->index;
+    return chain->has_bound_column = bound->index < plan_width(chain->window->inputs[0]);
+}
+
 static void follow_filter(Chain *chain, Step *step, Arena *arena) {
     ExprList tests = {0};
     conjuncts_add(&tests, step->node->predicate, arena);
@@ -57,6 +81,9 @@ static void follow_filter(Chain *chain, Step *step, Arena *arena) {
         RankRange range = rank_range_of(tests.items[i], chain->is_rank);
         chain->range = rank_range_meet(chain->range, range);
         if (range.is_exact) continue;
+        if (chain->seeks_column && !chain->has_bound_column &&
+            find_bound_column(chain, step, tests.items[i]))
+            continue;
         ARENA_PUSH(arena, &step->tests, tests.items[i]);
         chain->is_read |= reads_rank(tests.items[i], chain->is_rank);
     }
@@ -81,7 +108,7 @@ static bool find_chain(Chain *chain, const PlanNode *top, Arena *arena) {
             follow_filter(chain, step, arena);
         }
     }
-    return chain->range.last != RANK_UNBOUNDED;
+    return chain->range.last != RANK_UNBOUNDED || chain->has_bound_column;
 }
 
 // Makes the window's columns, and puts the steps back above them without the bounds.
@@ -111,7 +138,10 @@ static const Stream *redo_steps(StreamPlanner *planner, const Chain *chain, cons
 const Stream *rule_rank_filter(StreamPlanner *planner, Site *site) {
     Binding *binding = &planner->binding;
     Chain chain = {0};
-    if (!find_chain(&chain, site->node, binding->arena)) return NULL;
+    if (!find_chain(&chain, site->node, binding->arena)) {
+        chain = (Chain){.seeks_column = true};
+        if (!find_chain(&chain, site->node, binding->arena)) return NULL;
+    }
     for (size_t i = 0; i < plan_width(site->node); i++)
         chain.is_read |= chain.is_rank[i] && site_is_read(site, i);
     Site *below = site;
@@ -126,6 +156,8 @@ const Stream *rule_rank_filter(StreamPlanner *planner, Site *site) {
     ranking.first = is_empty ? 1 : chain.range.first;
     ranking.last = is_empty ? 1 : chain.range.last;
     ranking.shows_rank = chain.is_read && ranking.first < ranking.last;
+    ranking.has_bound_column = chain.has_bound_column;
+    ranking.bound_column = chain.bound_column;
     const Stream *input = stream_changes(planner, site_input(planner, below, 0));
     if (input && is_empty)
         input = stream_filter(planner, input, expr_boolean(&binding->builder, false, span));

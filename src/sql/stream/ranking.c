@@ -63,7 +63,8 @@ static void choose_top(Binding *binding, const Stream *input, PlanRanking *ranki
     if (input->mode != CHANGES_APPEND)
         ranking->identity = find_identity(binding, input, keyed->inputs[0].keys, ranking->order);
     ranking->is_paged = ranking->function == RANK_ROW_NUMBER && !ranking->shows_rank &&
-                        ranking->first == 1 && ranking->last > LISTED_ROWS_MAX;
+                        !ranking->has_bound_column && ranking->first == 1 &&
+                        ranking->last > LISTED_ROWS_MAX;
 }
 
 static void choose_node(Binding *binding, const Stream *input, PlanRanking *ranking,
@@ -85,7 +86,7 @@ static void choose_node(Binding *binding, const Stream *input, PlanRanking *rank
         keyed->delay_us = time_window_delay(ranking->window);
         keyed->keeps = "the top rows of each key and window";
         keyed->bound = "the window";
-    } else if (numbers && ranking->order.count == 0 && !descends) {
+    } else if (numbers && ranking->order.count == 0 && !descends && !ranking->has_bound_column) {
         keyed->kind = KEYED_DEDUPLICATE;
         keyed->keeps = "a count for each key";
     } else if (keeps_one && time) {
@@ -101,9 +102,11 @@ static void choose_node(Binding *binding, const Stream *input, PlanRanking *rank
 static const char *title_of(StreamPlanner *planner, const PlanNode *input, const PlanKeyed *keyed) {
     Arena *arena = planner->binding.arena;
     const PlanRanking *ranking = keyed->details;
-    const char *what = arena_printf(arena, "Top %" PRId64, ranking->last);
+    const char *last = ranking->has_bound_column ? input->schema->fields[ranking->bound_column].name
+                                                 : arena_printf(arena, "%" PRId64, ranking->last);
+    const char *what = arena_printf(arena, "Top %s", last);
     if (ranking->first > 1)
-        what = arena_printf(arena, "Top %" PRId64 " to %" PRId64, ranking->first, ranking->last);
+        what = arena_printf(arena, "Top %" PRId64 " to %s", ranking->first, last);
     if (ranking->function != RANK_ROW_NUMBER)
         what = arena_printf(arena, "%s of %s", what, rank_function_names[ranking->function]);
     if (keyed->kind == KEYED_DEDUPLICATE && ranking->last == 1)
@@ -120,8 +123,10 @@ static const char *title_of(StreamPlanner *planner, const PlanNode *input, const
 
 static const char *layout_of(StreamPlanner *planner, const PlanRanking *ranking) {
     Arena *arena = planner->binding.arena;
-    return arena_printf(arena, "1 %s %" PRId64 " to %" PRId64 "%s%s%s%s%s %s",
-                        rank_function_names[ranking->function], ranking->first, ranking->last,
+    const char *last = ranking->has_bound_column ? arena_printf(arena, "#%u", ranking->bound_column)
+                                                 : arena_printf(arena, "%" PRId64, ranking->last);
+    return arena_printf(arena, "1 %s %" PRId64 " to %s%s%s%s%s%s %s",
+                        rank_function_names[ranking->function], ranking->first, last,
                         stream_order_layout(planner, ranking->order),
                         ranking->shows_rank ? " shown" : "", ranking->prefers_later ? " later" : "",
                         ranking->is_paged ? " paged" : "",

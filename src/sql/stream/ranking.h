@@ -17,6 +17,9 @@ typedef struct PlanRanking {
     SortKeys order;
     int64_t first, last; // The ranks to give. 1 <= first <= last.
     bool shows_rank;
+    // A partition's last rank is instead this column of its first row, and `last` is INT64_MAX.
+    bool has_bound_column;
+    uint32_t bound_column;
     bool prefers_later; // Of rows that tie, the one that came later goes first.
 
     // Over retractions, what tells a row from those that tie with it. Empty if none can.

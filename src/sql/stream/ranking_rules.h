@@ -12,7 +12,7 @@ static inline bool ranking_prefers_later(TimeRole time, SortKey key, bool keeps_
 }
 
 // The rows of each partition that have the wanted ranks. Of `wanted`, the members up to
-// `shows_rank` are set.
+// `bound_column` are set.
 Stream *stream_rank(StreamPlanner *planner, const Stream *input, ColumnList partition,
                     PlanRanking wanted, Span span);
 

@@ -3,7 +3,7 @@
 //   the first N by arrival    `kept` has the count of the key's rows so far, up to N, in 8 bytes.
 //   the last                  `kept` has the row's time in 8 bytes, and then the row.
 //   the first by event time   `waiting` has the earliest row so far in the same form, and a timer
-//                             gives it. From then on `kept` has one byte.
+//                             gives it. From then on `kept` has its time.
 #include "operator/keyed/rank/ranked.h"
 #include "operator/keyed/rows_by_key.h"
 
@@ -82,7 +82,8 @@ static void keep_last(Deduplicate *self, const KeyedRows *rows, StateEntry **ent
     }
 }
 
-// The rows that are in time, of keys that have given none yet. Returns their count.
+// The rows of keys that have given none yet, even from behind the watermark: a key's only row must
+// not be lost. Returns their count.
 static uint32_t find_contenders(Deduplicate *self, const KeyedRows *rows, StateEntry **entries,
                                 uint32_t *contenders) {
     Keyed *keyed = &self->keyed;
@@ -92,10 +93,10 @@ static uint32_t find_contenders(Deduplicate *self, const KeyedRows *rows, StateE
         if (time_us == TIME_NONE) {
             RowFailure failure = {row, "the event time is NULL", keyed->plan->span};
             keyed_report_failure(keyed, &rows->batch, row, &failure);
-        } else if (time_us < keyed->watermark_us) {
-            keyed_report_late(keyed, &rows->batch, row);
         } else if (entries[row]->length == 0) {
             contenders[count++] = row;
+        } else if (time_us < stored_number(entries[row])) {
+            keyed_report_late(keyed, &rows->batch, row);
         }
     }
     return count;
@@ -147,8 +148,9 @@ static bool deduplicate_fire(Keyed *keyed, const TimedItem *timers, size_t count
         if (entries[i]->length == 0 || stored_number(entries[i]) > timers[i].time_us) continue;
         Bytes row = stored_row(entries[i]);
         rank_output_add(&output, ROW_INSERT, arena_copy(keyed->arena, row.data, row.length), 1);
+        int64_t time_us = stored_number(entries[i]);
         state_entry_remove(self->waiting, entries[i]);
-        state_entry_set(self->kept, state_table_replace(self->kept, keys[i]), bytes_of("+"));
+        store(self->kept, state_table_replace(self->kept, keys[i]), time_us, (Bytes){"", 0});
     }
     return rank_output_flush(&output, err);
 }

@@ -115,6 +115,12 @@ static bool apply_listed(Top *self, const KeyRows *key, RankOutput *output, Rewr
     Keyed *keyed = &self->keyed;
     Shelf rest = {&self->rest, key->key, keyed->arena};
     TopList list = top_list_read(keyed, key->entry, self->retracts ? &rest : NULL);
+    if (list.last < 0) {
+        const Vector *bounds = &key->batch->columns[self->ranking->bound_column];
+        list.last =
+            vector_is_null(bounds, *key->rows) ? 0 : MAX(vector_integer(bounds, *key->rows), 0);
+        list.has_changed = true;
+    }
     for (const uint32_t *row = key->rows; row < key->end; row++) {
         if (row_kind_removes(batch_kind(key->batch, *row))) {
             top_list_remove(&list, &key->ranked[*row]);

@@ -1,5 +1,6 @@
-// The entry is a Head, and then for each row in order: the length of its order in 4 bytes, the same
-// for its identity if rows have one, those two, and the packed row.
+// The entry is a Head; the last rank in 8 bytes, if a column gives it; and then for each row in
+// order: the length of its order in 4 bytes, the same for its identity if rows have one, those two,
+// and the packed row.
 #include "operator/keyed/rank/top_list.h"
 
 #include "base/limits.h"
@@ -21,6 +22,10 @@ static size_t lengths_bytes(const TopList *list) {
     return list->ranking->identity.count > 0 ? 2 * sizeof(uint32_t) : sizeof(uint32_t);
 }
 
+static size_t head_bytes(const TopList *list) {
+    return sizeof(Head) + (list->ranking->has_bound_column ? sizeof list->last : 0);
+}
+
 TopList top_list_read(Keyed *keyed, const StateEntry *entry, Shelf *rest) {
     Head head = entry->length > 0 ? *(const Head *)entry->value : (Head){0};
     TopList list = {keyed, keyed->plan->details, rest, head.next_turn, head.has_rest};
@@ -29,7 +34,11 @@ TopList top_list_read(Keyed *keyed, const StateEntry *entry, Shelf *rest) {
     list.before = arena_allocate(keyed->arena, head.count * sizeof(Ranked));
     list.rows.items = arena_allocate(keyed->arena, list.rows.capacity * sizeof(Ranked *));
 
-    size_t at = sizeof head;
+    list.last = list.ranking->has_bound_column ? -1 : list.ranking->last;
+    if (list.ranking->has_bound_column && entry->length > 0)
+        memcpy(&list.last, entry->value + sizeof head, sizeof list.last);
+
+    size_t at = head_bytes(&list);
     for (size_t i = 0; i < head.count; i++) {
         const char *item = entry->value + at;
         Ranked *ranked = list.rows.items[i] = &list.before[i];
@@ -70,8 +79,7 @@ static void put_behind(TopList *list, Ranked *ranked) {
 void top_list_add(TopList *list, Ranked *ranked) {
     ranked_set_turn(list->keyed, ranked, list->next_turn++);
     size_t count = list->rows.count;
-    bool is_full =
-        list->ranking->function == RANK_ROW_NUMBER && (int64_t)count == list->ranking->last;
+    bool is_full = list->ranking->function == RANK_ROW_NUMBER && (int64_t)count == list->last;
     if ((is_full || list->has_rest) &&
         (count == 0 || bytes_compare(list->rows.items[count - 1]->order, ranked->order) < 0)) {
         put_behind(list, ranked);
@@ -111,12 +119,12 @@ static int64_t rank_at(const TopList *list, const Ranked *ranked, size_t index) 
 static void refill(TopList *list) {
     const PlanRanking *ranking = list->ranking;
     while (list->has_rest &&
-           (ranking->function != RANK_ROW_NUMBER || (int64_t)list->rows.count < ranking->last)) {
+           (ranking->function != RANK_ROW_NUMBER || (int64_t)list->rows.count < list->last)) {
         Ranked *next = shelf_first(list->rest);
         list->has_rest = next != NULL;
         if (!next) return;
         next->rank = rank_at(list, next, list->rows.count);
-        if (next->rank > ranking->last) return;
+        if (next->rank > list->last) return;
         shelf_remove(list->rest, next);
         ARENA_PUSH(list->keyed->arena, &list->rows, next);
     }
@@ -127,7 +135,7 @@ void top_list_settle(TopList *list) {
     for (; kept < list->rows.count; kept++) {
         Ranked *ranked = list->rows.items[kept];
         ranked->rank = rank_at(list, ranked, kept);
-        if (ranked->rank > list->ranking->last) break;
+        if (ranked->rank > list->last) break;
     }
     if (kept == list->rows.count) {
         refill(list);
@@ -190,8 +198,8 @@ void top_list_give_all(const TopList *list, RankOutput *output) {
 
 bool top_list_encode(const TopList *list, Bytes *value, Error *err) {
     *value = (Bytes){0};
-    if (list->rows.count == 0) return true;
-    size_t length = sizeof(Head);
+    if (list->rows.count == 0 && !list->ranking->has_bound_column) return true;
+    size_t length = head_bytes(list);
     for (size_t i = 0; i < list->rows.count; i++) {
         const Ranked *ranked = list->rows.items[i];
         length += lengths_bytes(list) + ranked->order.length + ranked->identity.length +
@@ -209,6 +217,7 @@ bool top_list_encode(const TopList *list, Bytes *value, Error *err) {
     *value = (Bytes){out, length};
     Head head = {list->next_turn, (uint32_t)list->rows.count, list->has_rest};
     out = mempcpy(out, &head, sizeof head);
+    out = mempcpy(out, &list->last, head_bytes(list) - sizeof head);
     for (size_t i = 0; i < list->rows.count; i++) {
         const Ranked *ranked = list->rows.items[i];
         uint32_t lengths[] = {(uint32_t)ranked->order.length, (uint32_t)ranked->identity.length};

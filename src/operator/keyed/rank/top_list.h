@@ -11,6 +11,7 @@ typedef struct TopList {
     Shelf *rest; // For the rows behind the list, all of which are later in order. NULL drops them.
     uint64_t next_turn;
     bool has_rest, has_changed;
+    int64_t last; // The last rank that is wanted. Where a column gives it, -1 until it is set.
     LIST(Ranked *) rows;
     Ranked *before; // The rows as they were read.
     size_t before_count;
