@@ -1,6 +1,7 @@
 import java.io.File;
 import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
+import java.time.LocalDateTime;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -8,8 +9,10 @@ import java.util.Map;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
+import org.apache.flink.table.annotation.DataTypeHint;
 import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.api.TableResult;
+import org.apache.flink.table.functions.ScalarFunction;
 import org.apache.flink.types.Row;
 import org.apache.flink.util.CloseableIterator;
 
@@ -20,6 +23,18 @@ import org.apache.flink.util.CloseableIterator;
  * is printed: the "changes" of its last statement as [kind, row], or an "error".
  */
 public final class FlinkAnswers {
+    /** Around a watermark, it holds each row until the job has digested the one before. */
+    public static final class Paced extends ScalarFunction {
+        private boolean hasStarted;
+
+        public @DataTypeHint("TIMESTAMP(3)") LocalDateTime eval(
+                @DataTypeHint("TIMESTAMP(3)") LocalDateTime time) throws InterruptedException {
+            Thread.sleep(hasStarted ? 250 : 3000);
+            hasStarted = true;
+            return time;
+        }
+    }
+
     public static void main(String[] arguments) throws Exception {
         ObjectMapper json = new ObjectMapper();
         PrintStream answers = new PrintStream(System.out, true, StandardCharsets.UTF_8);
@@ -42,6 +57,7 @@ public final class FlinkAnswers {
                 .fields()
                 .forEachRemaining(pair -> settings.setString(pair.getKey(), pair.getValue().asText()));
         TableEnvironment tables = TableEnvironment.create(settings);
+        tables.createTemporarySystemFunction("PACED", Paced.class);
         TableResult result = null;
         for (JsonNode statement : script.get("statements")) {
             if (result != null) result.await();

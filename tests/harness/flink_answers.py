@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from tests.harness.locations import DEPENDENCIES, ROOT
+from tests.harness.streams import Case
 
 CASES = ROOT / "tests" / "sql" / "cases"
 RUNNER = Path(__file__).with_name("FlinkAnswers.java")
@@ -53,6 +54,12 @@ SETTINGS = {
     "taskmanager.host": "127.0.0.1",
     "taskmanager.bind-host": "127.0.0.1",
 }
+# A watermark follows each row, and nothing waits in a buffer.
+LINE_BY_LINE_SETTINGS = {
+    "pipeline.auto-watermark-interval": "0 ms",
+    "execution.buffer-timeout.interval": "0 ms",
+}
+WATERMARK = re.compile(r"(?m)(WATERMARK FOR \w+ AS )(.*?)(,?)$")
 SET_STATEMENT = re.compile(r"SET\s+'([^']+)'\s*=\s*'([^']*)'")
 PATH_OPTION = re.compile(r"'path'\s*=\s*'([^']+)'")
 SECONDS_FOR_EACH_CASE = 60
@@ -65,6 +72,10 @@ def read_script(case: Path) -> dict[str, object]:
     text = re.sub(r"(?m)^--.*$", "", (case / "job.sql").read_text(encoding="utf-8"))
     text = PATH_OPTION.sub(lambda path: f"'path' = '{case.resolve() / path[1]}'", text)
     settings = dict(SETTINGS)
+    if Case(case).has_late_rows:
+        settings |= LINE_BY_LINE_SETTINGS
+        if "JOIN" in text:  # Else one of its inputs could overtake the other.
+            text = WATERMARK.sub(r"\1PACED(\2)\3", text)
     statements = []
     for statement in filter(None, map(str.strip, re.split(r"(?m);$", text))):
         if setting := SET_STATEMENT.fullmatch(statement):

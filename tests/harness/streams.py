@@ -73,8 +73,12 @@ class Case:
         return not re.search(r"(?i)'execution.runtime-mode'\s*=\s*'batch'", self.script)
 
     @property
+    def has_late_rows(self) -> bool:
+        return "-- With late rows" in self.script
+
+    @property
     def is_also_a_query(self) -> bool:
-        return "-- Only as a stream" not in self.script
+        return "-- Only as a stream" not in self.script and not self.has_late_rows
 
     @property
     def expected(self) -> list[dict[str, Any]]:

@@ -38,7 +38,7 @@ def test_as_a_query(calve, case):
         assert in_order(result.rows) == in_order(case.expected), parallelism
 
 
-@pytest.mark.parametrize("case", STREAMS, ids=name_of)
+@pytest.mark.parametrize("case", [case for case in STREAMS if not case.has_late_rows], ids=name_of)
 def test_as_a_stream(calve, case):
     ways = {"one": ("--parallelism", 1), "three": ("--parallelism", 3), "no-cache": NO_CACHE}
     for name, arguments in ways.items():
