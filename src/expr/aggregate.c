@@ -27,6 +27,18 @@ static bool array_resolve(Aggregate *aggregate, Draft *draft) {
     return true;
 }
 
+static bool collect_resolve(Aggregate *aggregate, Draft *draft) {
+    aggregate->type = type_map(draft->builder->arena, aggregate->type, type_of(TYPE_INT));
+    return true;
+}
+
+static bool percentile_resolve(Aggregate *aggregate, Draft *draft) {
+    if (!take_constant(aggregate, draft, 1, "fraction")) return false;
+    double fraction = expr_value(aggregate->constant).real;
+    return (fraction >= 0 && fraction <= 1) ||
+           error_set(draft->err, ERR_SQL, "the fraction of PERCENTILE must be from 0 to 1");
+}
+
 static bool ntile_resolve(Aggregate *aggregate, Draft *draft) {
     if (!take_constant(aggregate, draft, 0, "argument")) return false;
     return expr_value(aggregate->constant).integer > 0 ||
@@ -54,6 +66,8 @@ static const AggregateFunction functions[] = {
     {"LAST_VALUE", "ANY", TYPE_NULL, &pick_accumulator, PICK_LAST},
     {"LISTAGG", "TEXT[, STRING]", TYPE_STRING, &join_accumulator, 0, listagg_resolve},
     {"ARRAY_AGG", "ANY", TYPE_NULL, &array_accumulator, 0, array_resolve},
+    {"COLLECT", "ANY", TYPE_NULL, &tally_accumulator, 0, collect_resolve},
+    {"PERCENTILE", "DOUBLE, DOUBLE", TYPE_DOUBLE, &tally_accumulator, 0, percentile_resolve},
     {"VAR_POP", "NUMBER", TYPE_NULL, &spread_accumulator, 0, spread_resolve},
     {"VAR_SAMP", "NUMBER", TYPE_NULL, &spread_accumulator, SPREAD_SAMPLE, spread_resolve},
     {"VARIANCE", "NUMBER", TYPE_NULL, &spread_accumulator, SPREAD_SAMPLE, spread_resolve},

@@ -79,6 +79,8 @@ void syntax_add_field(Parser *parser, SyntaxFields *fields, const char *name, Sy
                       const char *comment);
 bool syntax_row_type(Parser *parser, const SyntaxFields *fields, Span span, SyntaxType *out);
 bool syntax_array_type(Parser *parser, SyntaxType element, Span span, SyntaxType *out);
+// A MAP from each element to its count, as in Flink's formats and in Iceberg.
+bool syntax_multiset_type(Parser *parser, SyntaxType element, Span span, SyntaxType *out);
 bool syntax_map_type(Parser *parser, SyntaxType key, SyntaxType value, Span span, SyntaxType *out);
 
 // Expressions and queries, in syntax_query.c

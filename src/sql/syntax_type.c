@@ -187,3 +187,7 @@ bool syntax_map_type(Parser *parser, SyntaxType key, SyntaxType value, Span span
     syntax_add_field(parser, &fields, "value", value, NULL);
     return nest(parser, TYPE_MAP, &fields, span, out);
 }
+
+bool syntax_multiset_type(Parser *parser, SyntaxType element, Span span, SyntaxType *out) {
+    return syntax_map_type(parser, element, (SyntaxType){type_of(TYPE_INT)}, span, out);
+}

@@ -58,7 +58,6 @@ NOT_YET = {
     ),
     "SELECT «(SELECT id FROM orders WHERE id > r LIMIT 1)» FROM (SELECT RAND() r)": "run to run",
     "SELECT 1 FROM TABLE(«SKIP»(TABLE orders, DESCRIPTOR(ts)))": "the table function SKIP",
-    "CREATE TABLE t (a «MULTISET»<INT>)": "the type MULTISET",
     "«MERGE WITH SCHEMA» EVOLUTION INTO orders USING s ON TRUE": "MERGE WITH SCHEMA EVOLUTION",
     f"CREATE TABLE s (a INT, m INT METADATA) {PRINT}; INSERT INTO «s» SELECT 1, 2": 'column "m"',
 }

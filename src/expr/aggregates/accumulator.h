@@ -78,7 +78,7 @@ typedef enum AccumulatorFlag {
     STATE_HAS_BLOB = 1 << 0,
     STATE_TAKES_NULLS = 1 << 1,
     STATE_FOLLOWS_ORDER = 1 << 2,   // It looks at the places of rows.
-    STATE_COLLECTS = 1 << 3,        // It grows with every row, and so does the result.
+    STATE_COLLECTS = 1 << 3,        // It may grow with every row, and is read whole.
     STATE_IGNORES_REPEATS = 1 << 4, // So DISTINCT changes nothing.
 } AccumulatorFlag;
 

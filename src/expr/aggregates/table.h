@@ -31,7 +31,8 @@ typedef struct AggregateFunction {
 } AggregateFunction;
 
 extern const Accumulator count_accumulator, sum_accumulator, spread_accumulator,
-    extreme_accumulator, pick_accumulator, join_accumulator, array_accumulator, sketch_accumulator;
+    extreme_accumulator, pick_accumulator, join_accumulator, array_accumulator, sketch_accumulator,
+    tally_accumulator;
 
 bool sum_resolve(Aggregate *aggregate, Draft *draft);
 bool spread_resolve(Aggregate *aggregate, Draft *draft);

@@ -157,7 +157,7 @@ type:
   | type NOT NULL { $$ = $1; $$.required = true; }
   | type NULL     { $$ = $1; $$.required = false; }
   | type ARRAY    { CHECK(syntax_array_type(parser, $1, @$, &$$)); }
-  | type MULTISET { REFUSE(@2, "the type MULTISET"); }
+  | type MULTISET { CHECK(syntax_multiset_type(parser, $1, @$, &$$)); }
   ;
 
 base_type:
@@ -170,7 +170,7 @@ base_type:
   | MAP '<' type ',' type '>'        { CHECK(syntax_map_type(parser, $3, $5, @$, &$$)); }
   | ROW '<' fields '>'               { CHECK(syntax_row_type(parser, &$3, @$, &$$)); }
   | ROW '(' fields ')'               { CHECK(syntax_row_type(parser, &$3, @$, &$$)); }
-  | MULTISET                         { REFUSE(@1, "the type MULTISET"); }
+  | MULTISET '<' type '>'            { CHECK(syntax_multiset_type(parser, $3, @$, &$$)); }
   ;
 
 simple_type:
