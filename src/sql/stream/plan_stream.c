@@ -145,23 +145,22 @@ static bool scans_declared_stream(const PlanNode *node) {
     return scans_with_position(node) && !node->source->table->is_path;
 }
 
-// Below a join it keeps SQL's answer, as in a stream (standing_groups.c).
-static const PlanNode *with_stream_answers(Binding *binding, const PlanNode *plan) {
-    if (plan->kind == PLAN_JOIN || plan_needs_keyed(plan) ||
-        !plan_contains(plan, scans_declared_stream))
-        return plan;
+// Below a join a total keeps SQL's one row, as in a stream (standing_groups.c).
+static const PlanNode *with_stream_answers(Binding *binding, const PlanNode *plan, bool is_joined) {
+    if (plan_needs_keyed(plan) || !plan_contains(plan, scans_declared_stream)) return plan;
     PlanNode *node = arena_copy(binding->arena, plan, sizeof *plan);
     const PlanNode **inputs = ARENA_ARRAY(binding->arena, const PlanNode *, plan->input_count);
     for (size_t i = 0; i < plan->input_count; i++)
-        inputs[i] = with_stream_answers(binding, plan->inputs[i]);
+        inputs[i] =
+            with_stream_answers(binding, plan->inputs[i], is_joined || plan->kind == PLAN_JOIN);
     node->inputs = inputs;
     if (node->kind == PLAN_WINDOW) over_follow_arrival(binding, node);
     if (node->kind != PLAN_AGGREGATE) return node;
-    node->aggregate.standing_keys.count = 0;
+    if (!is_joined) node->aggregate.standing_keys.count = 0;
     node->aggregate.follows_updates = calls_follow_order(&node->aggregate.calls) &&
                                       plan_find_changelog(inputs[0]) &&
                                       !plan_contains(inputs[0], plan_is_stage);
-    if (node->aggregate.follows_updates) return node;
+    if (is_joined || node->aggregate.follows_updates) return node;
     return plan_is_total(node) ? unless_empty(binding, node) : node;
 }
 
@@ -169,6 +168,6 @@ const PlanNode *plan_bounded(Binder *binder, const PlanNode *plan, bool as_strea
     Error error = {0};
     StreamPlanner planner = {binding_start(binder, &error), .is_batch = true};
     plan = plan_with_ranks_by_arrival(plan, planner.binding.arena);
-    if (as_stream) plan = with_stream_answers(&planner.binding, plan);
+    if (as_stream) plan = with_stream_answers(&planner.binding, plan, false);
     return finish(&planner, final_rows_of(&planner, &(Site){plan}), err);
 }
