@@ -210,7 +210,7 @@ static bool launch_once(Session *session, const PlannedJob *job, JobControl *con
 
 bool launch_job(Session *session, const PlannedJob *job, Error *err) {
     if (session_is_dry(session)) {
-        session->endless_job_ran |= job->endless;
+        session->endless_job_ran |= job->endless && !job->is_limited;
         return savepoints_check(session, job, err);
     }
 

@@ -29,6 +29,7 @@ typedef struct PlannedJob {
     size_t number;
     JobMode mode;
     bool endless;
+    bool is_limited; // A LIMIT may end it all the same.
     const char *attempt;
     Settings settings; // As they were at its first statement.
     PlanSources sources;

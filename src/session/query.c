@@ -66,6 +66,13 @@ bool print_checked_plan(Session *session, const Statement *statement, const char
     return ok;
 }
 
+static bool is_limited(const PlanNode *plan) {
+    if (plan->kind == PLAN_LIMIT) return true;
+    for (size_t i = 0; i < plan->input_count; i++)
+        if (!is_limited(plan->inputs[i])) return false;
+    return plan->kind != PLAN_SCAN;
+}
+
 static bool run_to_result(Session *session, const PlanNode *plan, const PlanSources *sources,
                           bool endless, Buffer *analysis, Error *err) {
     Arena *arena = &session->arena;
@@ -77,6 +84,7 @@ static bool run_to_result(Session *session, const PlanNode *plan, const PlanSour
                              .shows_kinds = plan->changes};
     PlannedJob *job = planned_job_create(session, JOB_QUERY, endless);
     job->analysis = analysis;
+    job->is_limited = is_limited(plan);
     if (!dead_letter_find(session, &job->dead_letter, err)) return false;
 
     JobTarget target = {.result = result_sink_create(&options)};

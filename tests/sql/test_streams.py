@@ -284,7 +284,9 @@ def test_an_endless_query_prints_its_changes(calve, mode):
 
 def test_a_limit_ends_an_endless_query_of_windows(calve):
     calve.write_jsonl("in/1.jsonl", [event(1, minute + 1, minute) for minute in range(5)])
-    assert calve.query(f"{WATCHED}{BY_MINUTE} LIMIT 2;") == [{"id": 1, "n": 1}, {"id": 1, "n": 2}]
+    result = calve.run_sql(f"{WATCHED}{BY_MINUTE} LIMIT 2; SELECT 7 AS n;", "--output", "jsonl")
+    assert result.rows == [{"id": 1, "n": 1}, {"id": 1, "n": 2}, {"n": 7}]
+    assert "never ends" not in result.stderr
 
 
 def test_a_table_is_created_from_an_endless_result(calve, iceberg):
@@ -335,3 +337,23 @@ def test_a_subquery_has_its_total_of_nothing(calve, test):
         calve.write_jsonl("r.jsonl", log[:count])
         calve.run_sql(script)
         assert table(calve) == expected
+
+
+FILES = "'connector' = 'filesystem', 'path' = 'out', 'format' = 'json'"
+
+
+@pytest.mark.parametrize(
+    "sink",
+    [
+        f"o (id INT, n BIGINT) WITH ({FILES}); INSERT INTO o",
+        f"o (id INT, n BIGINT{KEY}) WITH ({FILES}); INSERT INTO o",
+        f"db.o (id INT, n BIGINT{KEY}) WITH ('write.upsert.enabled' = 'false'); INSERT INTO db.o",
+        f"db.o (id INT, n BIGINT{KEY}); INSERT INTO db.o /*+ OPTIONS('upsert-enabled'='false') */",
+    ],
+    ids=["files", "files with a key", "upserts disabled", "disabled by a hint"],
+)
+def test_no_sink_that_appends_is_given_updates(calve, sink):
+    calve.write_jsonl("in.jsonl", [event(1, 1)])
+    error = calve.run_sql(f"{EVENTS} CREATE TABLE {sink} {SUMS};", code=1).stderr
+    assert "only takes inserts" in error
+    assert not (calve.folder / "out").exists()
