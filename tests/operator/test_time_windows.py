@@ -301,3 +301,35 @@ def test_an_aggregate_takes_the_place_of_its_windows(calve, query, line):
     plan = calve.run_sql(f"{SOURCE}{table}EXPLAIN {insert}").stdout
     assert line in plan
     assert "Windows" not in plan
+
+
+def by_clock(size):
+    return f"""{SOURCE} CREATE TABLE IF NOT EXISTS db.t
+        (since TIMESTAMP(3), n BIGINT, PRIMARY KEY (since) NOT ENFORCED);
+        INSERT INTO db.t SELECT TUMBLE_START(arrival, {size}), SUM(n)
+        FROM events GROUP BY TUMBLE(arrival, {size});"""
+
+
+def test_a_later_run_waits_out_a_short_window_of_the_clock(calve):
+    for n in (1, 2, 4):
+        calve.write_jsonl(f"in/{n}", [{"n": n}])
+        calve.run_sql(by_clock("INTERVAL '0.5' SECOND"))
+    assert calve.query("SELECT SUM(n) AS n FROM db.t;") == [{"n": 7}]
+
+
+def test_a_later_run_cannot_replace_the_result_of_a_long_one(calve):
+    script = by_clock("INTERVAL '100000' DAY(6)")
+    calve.write_jsonl("in/1", [{"n": 1}])
+    for _ in range(2):
+        calve.run_sql(script)
+    calve.write_jsonl("in/2", [{"n": 2}])
+    assert "after 2243-10-17 00:00:00.000 UTC" in calve.run_sql(script, code=1).stderr
+    assert calve.query("SELECT n FROM db.t;") == [{"n": 1}]
+
+
+def test_the_copies_of_a_slice_need_not_fit_in_memory(calve):
+    calve.write_jsonl("in/1", [{"k": 1, "n": 1, "second": 10**6 + i % 2} for i in range(3000)])
+    query = grouped(window("HOP", 1, 1000), "COUNT(*) FILTER (WHERE window_end > ts)")
+    changes = Changes()
+    changes.add(calve.run_sql(job({"q": query}, 4), "--memory", "64MiB").stdout)
+    assert sorted(row[3] for row in changes.rows("q")) == [1500] * 2 + [3000] * 999

@@ -1,6 +1,7 @@
 #include "operator/keyed/output.h"
 
 #include "expr/key_hash.h"
+#include "sql/stream/keyed_plan.h"
 
 // A record's key is one word: its place, its shard, and its kind.
 enum {
@@ -11,10 +12,12 @@ enum {
 };
 
 void output_init(Output *output, Stage *stage, int shard_count, size_t room_bytes, Arena *arena) {
+    uint32_t batch_rows = stage->plan->keyed->batch_rows;
     *output = (Output){
         .store = {spill_file_create(stage->spill_folder, &stage->spilled_bytes),
                   row_format(stage->plan->schema, arena), BLOCK_BYTES, &stage->budget},
         .room_bytes = room_bytes,
+        .batch_rows = batch_rows > 0 ? MIN(batch_rows, BATCH_ROWS) : BATCH_ROWS,
         .shard_count = shard_count,
         .runs = ARENA_ARRAY(arena, Run, (size_t)shard_count),
         .writers = ARENA_ARRAY(arena, RunWriter, (size_t)shard_count),
@@ -106,8 +109,8 @@ static bool take_records(Output *output, const char **rows, uint8_t *kinds, uint
                          Arena *arena, Error *err) {
     bool may_move = has_overflowed(output);
     const char *record;
-    for (size_t total = 0;
-         *count < BATCH_ROWS && total < PACKED_BATCH_BYTES && (record = merge_first(output->merge));
+    for (size_t total = 0; *count < output->batch_rows && total < PACKED_BATCH_BYTES &&
+                           (record = merge_first(output->merge));
          ++*count) {
         const char *row = record + HEAD_BYTES;
         size_t bytes = row_bytes(&output->store.format, row);

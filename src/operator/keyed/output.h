@@ -14,6 +14,7 @@
 typedef struct Output {
     RunStore store;
     size_t room_bytes;
+    uint32_t batch_rows;
     int shard_count;
     Run *runs;
     RunWriter *writers;

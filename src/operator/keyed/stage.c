@@ -3,6 +3,7 @@
 // round's output, and only then does the stage's own watermark follow.
 #include "base/calendar.h"
 #include "base/clock.h"
+#include "base/time_text.h"
 #include "operator/keyed/shard.h"
 #include "state/state.h"
 
@@ -10,6 +11,7 @@ enum {
     // Gives each shard whole batches, and still mostly fits the processor's cache.
     ROUND_BYTES_PER_WORKER = 2 << 20,
     OUTPUT_ROUNDS = 4, // The output has room for so many times a round's input.
+    CLOCK_WAIT_MS_MAX = 5000,
 };
 
 typedef struct KeyedStage {
@@ -20,9 +22,38 @@ typedef struct KeyedStage {
     KeyedShard **shards;
     size_t round_bytes;
     int64_t watermark_us;     // That the shards have been given.
+    int64_t last_clock_us;    // No row that is gathered came before it.
     atomic_int next_reporter; // The shard whose rejects are to be handed over.
     bool has_rejects;
 } KeyedStage;
+
+// The end of the input closes such windows before the clock does. A row that a later run put in one
+// would give it a second result, which in a table with a key would replace the first.
+static bool has_clock_windows(const Stage *stage) {
+    const PlanKeyed *plan = stage->plan->keyed;
+    return plan->by_clock && plan->kind == KEYED_WINDOW_AGGREGATE;
+}
+
+static void wait_for_closed_windows(Stage *stage) {
+    if (!has_clock_windows(stage) || stage->reached_us < stage->clock_us) return;
+    int64_t wait_ms = (stage->reached_us - stage->clock_us) / MICROS_PER_MILLI + 2;
+    if (wait_ms > CLOCK_WAIT_MS_MAX) return;
+    clock_sleep_ms(wait_ms);
+    stage->clock_us = clock_steady_us();
+}
+
+static bool refuse_closed_windows(const Stage *stage, Error *err) {
+    char time[TIME_TEXT_MAX];
+    size_t length = timestamp_print(stage->reached_us + MICROS_PER_MILLI, 3, ' ', time);
+    error_set(err, ERR_UNSUPPORTED,
+              "new rows fall in a window of processing time that an earlier run closed, at the end "
+              "of its input");
+    error_hint(err,
+               "Run the job after %.*s UTC. SET 'execution.close-windows-at-end' = 'false' to "
+               "leave windows open for the next run.",
+               (int)length, time);
+    return error_at(err, stage->plan->keyed->span);
+}
 
 // The state is restored after the stages are opened, and decides the number of shards.
 static bool start(KeyedStage *keyed, Error *err) {
@@ -33,6 +64,7 @@ static bool start(KeyedStage *keyed, Error *err) {
     keyed->round_bytes = MIN((size_t)stage->workers * ROUND_BYTES_PER_WORKER,
                              stage->budget.limit_bytes / (OUTPUT_ROUNDS + 2));
     keyed->watermark_us = stage->reached_us;
+    wait_for_closed_windows(stage);
 
     work->stage = stage;
     work->scratch = ARENA_ARRAY(&keyed->arena, Arena, 2 * (size_t)stage->workers);
@@ -140,8 +172,9 @@ static void publish_time(KeyedStage *keyed) {
 // The end of the input is not the end of time: a later run goes on from what has been closed.
 static void note_reach(KeyedStage *keyed) {
     Stage *stage = &keyed->stage;
-    if (stage->plan->keyed->by_clock) return;
-    if (keyed->watermark_us != TIME_END) stage->reached_us = keyed->watermark_us;
+    bool has_ended = keyed->watermark_us == TIME_END;
+    if (stage->plan->keyed->by_clock && !(has_ended && has_clock_windows(stage))) return;
+    if (!has_ended) stage->reached_us = keyed->watermark_us;
     for (int i = 0; i < keyed->shard_count; i++)
         stage->reached_us = MAX(stage->reached_us, keyed_shard_last_time(keyed->shards[i]));
 }
@@ -151,7 +184,12 @@ static bool keyed_settle(Stage *stage, TaskPool *pool, Error *err) {
     if (!keyed->shards && !start(keyed, err)) return false;
     if (has_output(keyed)) return true;
     output_empty(&keyed->work.output);
-    if (gathered_bytes(keyed) == 0) publish_time(keyed);
+    if (gathered_bytes(keyed) == 0) {
+        publish_time(keyed);
+    } else if (has_clock_windows(stage) && keyed->last_clock_us <= stage->reached_us) {
+        return refuse_closed_windows(stage, err);
+    }
+    keyed->last_clock_us = stage->clock_us;
 
     int64_t before_us = keyed->watermark_us;
     keyed->watermark_us = MAX(before_us, input_watermark(keyed));

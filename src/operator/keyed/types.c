@@ -4,7 +4,7 @@
 extern const KeyedType regular_join_type, interval_join_type, window_join_type, temporal_join_type;
 extern const KeyedType normalize_type, materialize_type, copies_type, recall_type;
 extern const KeyedType window_aggregate_type, session_aggregate_type, session_rows_type;
-extern const KeyedType aggregate_type, over_type;
+extern const KeyedType aggregate_type, over_type, pace_type;
 extern const KeyedType deduplicate_type, top_type, window_top_type, time_sort_type, match_type;
 
 const KeyedType *keyed_type(KeyedKind kind) {
@@ -17,6 +17,7 @@ const KeyedType *keyed_type(KeyedKind kind) {
         [KEYED_TEMPORAL_JOIN] = &temporal_join_type,
         [KEYED_COPIES] = &copies_type,
         [KEYED_RECALL] = &recall_type,
+        [KEYED_PACE] = &pace_type,
         [KEYED_AGGREGATE] = &aggregate_type,
         [KEYED_WINDOW_AGGREGATE] = &window_aggregate_type,
         [KEYED_SESSION_AGGREGATE] = &session_aggregate_type,

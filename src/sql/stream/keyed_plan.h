@@ -9,6 +9,7 @@ typedef enum KeyedKind {
     KEYED_MATERIALIZE, // Retractions in any order of keys to upserts.
     KEYED_COPIES,      // Numbers equal rows.
     KEYED_RECALL,      // Gives a retraction what its row found in a lookup table.
+    KEYED_PACE,        // Gives its rows a few at a time, to a step that multiplies them.
     KEYED_AGGREGATE,
     KEYED_OVER,
     KEYED_WINDOW_AGGREGATE,
@@ -52,4 +53,6 @@ typedef struct PlanKeyed {
     // All that decides what its stored bytes mean. A rule gives its own part, such as
     // "1 SUM(2) size 60000000", which starts with the version of its format.
     const char *layout;
+
+    uint32_t batch_rows; // The most that it gives at once, or 0 for any batch.
 } PlanKeyed;

@@ -147,6 +147,7 @@ static const char *full_layout(StreamPlanner *planner, const PlanNode *node) {
         [KEYED_MATERIALIZE] = "materialize",
         [KEYED_RECALL] = "recall",
         [KEYED_COPIES] = "copies",
+        [KEYED_PACE] = "pace",
         [KEYED_AGGREGATE] = "aggregate",
         [KEYED_OVER] = "over",
         [KEYED_WINDOW_AGGREGATE] = "window aggregate",

@@ -7,6 +7,8 @@
 enum { UNION_SLICES_MAX = 8 };
 // A batch aggregate is given a copy of each row for each of its windows, if they are so few.
 enum { COPIES_MAX = 8 };
+// Rows that are in more windows than that come so that a batch makes about this many copies.
+enum { PACED_COPIES = 16 << 10 };
 
 static bool scans_with_time(const PlanNode *node) {
     return node->kind == PLAN_SCAN &&
@@ -54,8 +56,32 @@ static void mark_window(Stream *stream, size_t first, const TimeWindow *window) 
         window->by_clock ? TIME_ROLE_CLOCK : TIME_ROLE_EVENT;
 }
 
+static bool feeds_stage(const Site *site) {
+    for (site = site->above; site; site = site->above)
+        if (plan_is_stage(site->node) || plan_needs_keyed(site->node)) return true;
+    return false;
+}
+
+// A step ends only between slices, and a keyed node holds all that it is given in one.
+static const Stream *pace(StreamPlanner *planner, const Site *site, const Stream *input) {
+    const PlanWindowing *windowing = &site->node->windowing;
+    int64_t copies = windowing->window->size_us / windowing->window->step_us;
+    if (!input || copies <= COPIES_MAX || !feeds_stage(site)) return input;
+    PlanKeyed keyed = {KEYED_PACE,
+                       .gives = input->mode,
+                       .span = windowing->window->span,
+                       .title = "Pace",
+                       .keeps = "the rows of one step",
+                       .bound = "the step",
+                       .layout = "1",
+                       .batch_rows = (uint32_t)MAX(PACED_COPIES / copies, 1)};
+    Stream *stream = stream_keyed(planner, keyed, input->plan->schema, input, NULL);
+    stream_copy_columns(stream, 0, input);
+    return stream;
+}
+
 const Stream *rule_windowing(StreamPlanner *planner, Site *site) {
-    Stream *stream = stream_over(planner, site->node, rows_of(planner, site));
+    Stream *stream = stream_over(planner, site->node, pace(planner, site, rows_of(planner, site)));
     if (stream)
         mark_window(stream, plan_width(site->node) - WINDOW_COLUMNS, site->node->windowing.window);
     return stream;
