@@ -1,6 +1,7 @@
 #include "base/clock.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <time.h>
 
 static int64_t read_us(clockid_t clock) {
@@ -13,9 +14,17 @@ int64_t clock_wall_us(void) {
     return read_us(CLOCK_REALTIME);
 }
 
+static int64_t ahead_us(void) {
+#ifdef CALVE_DEBUG
+    const char *text = getenv("CALVE_CLOCK_AHEAD_MS");
+    if (text) return strtoll(text, NULL, 10) * 1000;
+#endif
+    return 0;
+}
+
 int64_t clock_steady_us(void) {
     static _Atomic(int64_t) latest_us;
-    int64_t now_us = clock_wall_us(), known_us = latest_us;
+    int64_t now_us = clock_wall_us() + ahead_us(), known_us = latest_us;
     while (known_us < now_us && !atomic_compare_exchange_weak(&latest_us, &known_us, now_us))
         continue;
     return MAX(known_us, now_us);

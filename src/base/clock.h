@@ -1,4 +1,5 @@
 // clock.h: the time of day, elapsed time, and sleeping.
+// In builds with fault points, CALVE_CLOCK_AHEAD_MS sets the steady clock forward.
 #pragma once
 
 #include "base/base.h"

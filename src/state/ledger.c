@@ -28,6 +28,14 @@ void ledger_note_run(StateTable *table, uint64_t bytes, int64_t latest_stamp_ms)
               (Cohort){table->id, latest_stamp_ms, latest_stamp_ms, (int64_t)bytes});
 }
 
+// Its share is not known, so all is taken for its own. The rewrite that follows finds the truth.
+void ledger_note_unstamped(StateTable *table) {
+    Ledger *ledger = &table->shard->ledger;
+    LIST_PUSH(&ledger->cohorts,
+              (Cohort){table->id, table->since_ms, table->since_ms, MAX(ledger->live_bytes, 0)});
+    ledger->has_changed = true;
+}
+
 void ledger_note_dead(StateTable *table) {
     if (table->id == LEDGER_TABLE) return;
     table->shard->ledger.live_bytes -= (int64_t)table->typical_bytes;

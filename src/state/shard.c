@@ -168,6 +168,6 @@ void state_shard_begin_turn(StateShard *shard, int64_t now_ms) {
 bool state_shard_end_turn(StateShard *shard, Error *err) {
     FOR_EACH_TABLE (table, shard)
         table_end_turn(table);
-    shard_tidy(shard);
+    if (shard_is_sound(shard)) shard_tidy(shard);
     return shard_report(shard, err);
 }

@@ -11,6 +11,7 @@
 #include "state/journal.h"
 #include "state/key_filter.h"
 #include "state/snapshot.h"
+#include "state/stored_value.h"
 
 #include <pthread.h>
 
@@ -29,8 +30,9 @@ struct StateTable {
     uint64_t typical_bytes; // What one of its entries takes in RocksDB.
     int64_t expiry_due_ms;  // When to look for expired entries.
     // The threads that merge RocksDB's runs read these.
-    _Atomic int64_t ttl_ms;
-    StateTable *_Atomic next; // By id.
+    _Atomic int64_t ttl_ms, since_ms; // The second as in TableAging, or 0.
+    int64_t expired_ms;               // By the TTLs of earlier runs.
+    StateTable *_Atomic next;         // By id.
 };
 
 // What a table wrote to RocksDB in some runs, which expires with the last of its stamps.
@@ -87,6 +89,7 @@ struct StateShard {
     Journal journal;
     bool journal_replaces_last; // It starts with a copy of that file.
     bool needs_base;            // So no journal is kept.
+    bool has_turn_for_base;     // In this snapshot.
 };
 
 struct State {
@@ -95,7 +98,8 @@ struct State {
     Budget memory; // Of all entries.
     StateShard *shards;
     int64_t maintained_ms;
-    int cleaned_shard; // The latest.
+    int cleaned_shard;  // The latest.
+    TableAgings agings; // As they were restored.
 
     pthread_mutex_t lock; // For the making of these two.
     rocksdb_options_t *database_options;
@@ -111,7 +115,16 @@ static inline bool shard_is_sound(const StateShard *shard) {
 
 static inline bool table_has_expired(const StateTable *table, int64_t stamp_ms) {
     int64_t ttl_ms = table->ttl_ms;
-    return ttl_ms > 0 && stamp_ms <= table->shard->now_ms - ttl_ms;
+    return stamp_ms <= table->expired_ms ||
+           (ttl_ms > 0 && stamp_ms <= table->shard->now_ms - ttl_ms);
+}
+
+static inline int64_t stored_stamp_ms(const StateTable *table, const StoredValue *value) {
+    return value->is_stamped ? value->stamp_ms : table->since_ms;
+}
+
+static inline bool stored_has_expired(const StateTable *table, const StoredValue *value) {
+    return table->since_ms > 0 && table_has_expired(table, stored_stamp_ms(table, value));
 }
 
 static inline size_t entry_content_bytes(const Entry *entry) {
@@ -145,7 +158,12 @@ bool shard_disk_read(StateTable *table, const Bytes *keys, size_t count, Bytes *
 void shard_disk_store(StateTable *table, EntryMap *map, Storing which);
 void shard_disk_finish_run(StateShard *shard);
 
+// aging.c
+void table_restore_aging(StateTable *table); // It is new.
+void table_start_aging(StateTable *table);   // It has a TTL for the first time.
+
 // ledger.c
+void ledger_note_unstamped(StateTable *table); // What it has in RocksDB ages from now on.
 void ledger_note_run(StateTable *table, uint64_t bytes, int64_t latest_stamp_ms);
 void ledger_note_dead(StateTable *table); // One of its entries in RocksDB is outdated.
 void ledger_save(StateShard *shard);

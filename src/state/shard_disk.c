@@ -51,10 +51,10 @@ static unsigned char is_expired(void *context, int level, const char *key, size_
                                 size_t *new_length, unsigned char *changed) {
     const StateShard *shard = context;
     StoredValue value;
-    if (!stored_value_parse((Bytes){stored, length}, &value) || !value.is_stamped) return false;
+    if (!stored_value_parse((Bytes){stored, length}, &value)) return false;
     uint32_t id = shard_disk_split_key(&(Bytes){key, key_length});
     FOR_EACH_TABLE (table, shard)
-        if (table->id == id) return table_has_expired(table, value.stamp_ms);
+        if (table->id == id) return stored_has_expired(table, &value);
     return false;
 }
 

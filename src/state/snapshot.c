@@ -17,7 +17,12 @@
 // A file's name is the version, a UUID, and then "journal" or the name that RocksDB knows it by.
 #define VERSION "v1-"
 #define JOURNAL "journal"
-enum { NAME_START_LENGTH = sizeof VERSION - 1 + sizeof(Uuid), JOURNALS_MAX = 100 };
+enum {
+    NAME_START_LENGTH = sizeof VERSION - 1 + sizeof(Uuid),
+    JOURNALS_MAX = 100,
+    LARGE_CHANGE_SHARE = 16, // Of a shard's state.
+    BASE_TURNS = 8,          // So many snapshots give all shards their turn for a new base.
+};
 
 #define SMALL_BYTES (64 * KIB) // Cheaper to write again than to keep as a file of its own.
 
@@ -58,24 +63,35 @@ static Chain measure_chain(const StateShard *shard) {
     return chain;
 }
 
+typedef enum BaseNeed {
+    BASE_NOT_DUE,
+    BASE_IN_TURN, // It would cost far more than the changes.
+    BASE_NOW,
+} BaseNeed;
+
 // A new base may cost the whole state. So it waits for changes in proportion, and where it can for
 // a snapshot that is large anyway.
-static bool is_base_due(const StateShard *shard) {
+static BaseNeed base_need(const StateShard *shard) {
     Chain chain = measure_chain(shard);
     uint64_t unsaved_bytes = 0, live_bytes = 0;
     FOR_EACH_TABLE (table, shard) {
         unsaved_bytes += table->unsaved_bytes;
         live_bytes += table->map.live_bytes;
     }
-    if (chain.journal_count > JOURNALS_MAX) return true;
-    if (!shard->database) return shard->journaled_bytes + unsaved_bytes > 2 * live_bytes;
-
-    uint64_t disk_bytes = database_bytes(shard->database);
-    uint64_t bytes = disk_bytes + SMALL_BYTES, change_bytes = shard->journal.bytes + unsaved_bytes;
+    uint64_t disk_bytes = shard->database ? database_bytes(shard->database) + SMALL_BYTES : 0;
+    uint64_t bytes = disk_bytes + live_bytes, change_bytes = shard->journal.bytes + unsaved_bytes;
     uint64_t journal_bytes = chain.journal_bytes + change_bytes;
-    return journal_bytes > bytes / 2 + live_bytes / 2 ||
-           (journal_bytes > bytes / 4 + live_bytes / 4 && change_bytes > bytes / 16) ||
-           chain.database_bytes > bytes + bytes / 2;
+
+    bool is_due = chain.journal_count > JOURNALS_MAX;
+    if (shard->database) {
+        is_due |= journal_bytes > bytes / 2 ||
+                  (journal_bytes > bytes / 4 && change_bytes > disk_bytes / LARGE_CHANGE_SHARE) ||
+                  chain.database_bytes > disk_bytes + disk_bytes / 2;
+    } else {
+        is_due |= shard->journaled_bytes + unsaved_bytes > 2 * live_bytes;
+    }
+    if (!is_due) return BASE_NOT_DUE;
+    return change_bytes + SMALL_BYTES > bytes / LARGE_CHANGE_SHARE ? BASE_NOW : BASE_IN_TURN;
 }
 
 static void drop_journal(StateShard *shard) {
@@ -122,7 +138,7 @@ void shard_save_entry(StateTable *table, Entry *entry) {
 
 void shard_pause_journal(StateShard *shard) {
     if (!shard->journal.path || !shard_is_sound(shard)) return;
-    if (!journal_flush(&shard->journal, &shard->failure) || !is_base_due(shard)) return;
+    if (!journal_flush(&shard->journal, &shard->failure) || base_need(shard) != BASE_NOW) return;
     drop_journal(shard);
     shard->needs_base = true;
 }
@@ -222,7 +238,7 @@ static void write_changes(StateShard *shard) {
 static bool is_outdated(const StateShard *shard) {
     FOR_EACH_TABLE (table, shard)
         if (table->has_changed) return true;
-    return shard->database && shard->files.count > 0 && is_base_due(shard);
+    return shard->database && shard->files.count > 0 && base_need(shard) != BASE_NOT_DUE;
 }
 
 bool state_has_changed(const State *state) {
@@ -235,7 +251,7 @@ static bool snapshot_shard(void *context, size_t index, int worker, Error *err) 
     StateShard *shard = &((State *)context)->shards[index];
     if (!is_outdated(shard) || !shard_is_sound(shard)) return shard_report(shard, err);
     ledger_save(shard);
-    if (shard->needs_base || is_base_due(shard))
+    if (shard->needs_base || shard->has_turn_for_base || base_need(shard) == BASE_NOW)
         write_base(shard);
     else
         write_changes(shard);
@@ -247,7 +263,19 @@ static bool snapshot_shard(void *context, size_t index, int worker, Error *err) 
     return shard_report(shard, err);
 }
 
+// Shards change alike, so all would want a new base in the same snapshot.
+static void give_turns(State *state) {
+    int turns = MAX(state->options.shard_count / BASE_TURNS, 1);
+    for (int i = 0; i < state->options.shard_count; i++) {
+        StateShard *shard = &state->shards[i];
+        shard->has_turn_for_base =
+            turns > 0 && is_outdated(shard) && base_need(shard) == BASE_IN_TURN;
+        turns -= shard->has_turn_for_base;
+    }
+}
+
 bool state_snapshot(State *state, TaskPool *pool, Error *err) {
+    give_turns(state);
     return task_pool_run(pool, (size_t)state->options.shard_count, snapshot_shard, state, err);
 }
 

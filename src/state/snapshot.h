@@ -27,6 +27,18 @@ bool state_snapshot(State *state, TaskPool *pool, Error *err);
 // steps. They are not synced to the disk.
 ShardFiles state_shard_files(const StateShard *shard);
 
+// What goes with a snapshot's files, for each table that has ever had a TTL.
+typedef struct TableAging {
+    uint32_t table;
+    int64_t since_ms;   // When it got its first. Values from before count as changed then.
+    int64_t expired_ms; // What was last changed by then stays gone, whatever the TTL becomes.
+} TableAging;
+
+typedef LIST(TableAging) TableAgings;
+
+TableAgings state_agings(const State *state, Arena *arena);
+void state_restore_aging(State *state, TableAging aging); // Before any shard is restored.
+
 // To restore a shard, before its first turn: copy or hard-link its files into its folder, under
 // their names, and then name them in their order. A shard with no files needs neither call.
 // Different shards may be restored on different threads. After a failure, destroy the state.

@@ -4,6 +4,7 @@
 
 enum { EXPIRY_ROUNDS = 4, EXPIRY_PAUSE_MS_MIN = 100 }; // Rounds in the length of a TTL.
 #define LOOSE_BYTES_MAX (4 * MIB)
+#define VALUE_BYTES_MAX GIB // Far below what 32 bits count, to leave room for the rest of a turn.
 
 static Entry *entry_of(StateEntry *seen) {
     return (Entry *)seen;
@@ -20,6 +21,7 @@ StateTable *shard_table(StateShard *shard, uint32_t id) {
     table->shard = shard;
     table->id = id;
     table->is_partial = shard->restored_database;
+    table_restore_aging(table);
     table->next = *link;
     *link = table;
     return table;
@@ -32,23 +34,20 @@ static void mark_dirty(StateTable *table, Entry *entry) {
     table->has_changed = true;
 }
 
-static void add_stamps(StateTable *table, int64_t stamp_ms) {
-    table->map.has_stamps = table->loose.has_stamps = true;
-    entry_map_sweep(&table->map, stamp_ms);
-}
-
 StateTable *state_shard_table(StateShard *shard, uint32_t id, int64_t ttl_ms) {
     ASSERT(id != LEDGER_TABLE && ttl_ms >= 0);
     StateTable *table = shard_table(shard, id);
+    if (ttl_ms > 0 && !table->map.has_stamps) table_start_aging(table);
     table->ttl_ms = ttl_ms;
-    if (ttl_ms == 0 || table->map.has_stamps) return table;
-
-    // Entries from before the table had a TTL start their time now.
-    add_stamps(table, shard->now_ms);
-    EntryWalk walk = entry_walk(&table->map);
-    for (Entry *entry; (entry = entry_walk_next(&walk));)
-        if (entry->seen.length > 0) mark_dirty(table, entry);
     return table;
+}
+
+// The value still gets its room, since the caller learns of the failure only when the turn ends.
+static void refuse_length(StateShard *shard) {
+    if (!shard_is_sound(shard)) return;
+    error_set(&shard->failure, ERR_UNSUPPORTED, "the state of one key has passed 1 GiB");
+    error_hint(&shard->failure, "Look for an aggregate that gathers without end, such as LISTAGG, "
+                                "and give it more keys, a window or a TTL.");
 }
 
 static ALWAYS_INLINE char *change(StateTable *table, EntryMap *map, Entry *entry, size_t length) {
@@ -58,6 +57,7 @@ static ALWAYS_INLINE char *change(StateTable *table, EntryMap *map, Entry *entry
     }
     if (entry->flags & ENTRY_STAMPED) *entry_stamp_ms(entry) = table->shard->now_ms;
     if (length != entry->seen.length) {
+        if (UNLIKELY(length > VALUE_BYTES_MAX)) refuse_length(table->shard);
         table->unsaved_bytes -= entry_content_bytes(entry);
         entry_map_resize(map, entry, length);
         table->unsaved_bytes += entry_content_bytes(entry);
@@ -69,7 +69,6 @@ char *state_entry_change(StateTable *table, StateEntry *entry, size_t length) {
     return change(table, &table->map, entry_of(entry), length);
 }
 
-// As a removal, so that an older value does not come back if the job is given a longer TTL.
 static ALWAYS_INLINE void expire(StateTable *table, Entry *entry) {
     if ((entry->flags & ENTRY_STAMPED) && entry->seen.length > 0 &&
         table_has_expired(table, *entry_stamp_ms(entry)))
@@ -93,7 +92,7 @@ static StoredValue parse_stored(StateTable *table, Bytes stored) {
     StoredValue value;
     if (!stored_value_parse(stored, &value))
         damaged(table->shard);
-    else if (!value.is_stamped || !table_has_expired(table, value.stamp_ms))
+    else if (!stored_has_expired(table, &value))
         return value;
     return (StoredValue){0};
 }
@@ -108,10 +107,7 @@ static void fill_from_disk(StateTable *table, Entry *entry, Bytes stored) {
         damaged(table->shard);
         return;
     }
-    if (!(entry->flags & ENTRY_STAMPED)) return;
-    // One from before the table had a TTL starts its time now.
-    *entry_stamp_ms(entry) = value.is_stamped ? value.stamp_ms : table->shard->now_ms;
-    if (!value.is_stamped) mark_dirty(table, entry);
+    if (entry->flags & ENTRY_STAMPED) *entry_stamp_ms(entry) = stored_stamp_ms(table, &value);
 }
 
 static Bytes key_of_entry(const void *entries, uint32_t number) {
@@ -292,7 +288,6 @@ bool table_replay(StateTable *table, const JournalRecord *records, size_t count)
     for (size_t i = 0; i < count; i++) {
         keys[i] = records[i].key;
         if (!stored_value_parse(records[i].stored, &values[i])) return damaged(table->shard);
-        if (values[i].is_stamped && !table->map.has_stamps) add_stamps(table, values[i].stamp_ms);
     }
     Entry *entries[ENTRY_BATCH_KEYS];
     uint64_t added = entry_map_take(&table->map, keys, count, entries);
@@ -302,8 +297,7 @@ bool table_replay(StateTable *table, const JournalRecord *records, size_t count)
         entry_map_resize(&table->map, entry, values[i].length);
         if (!stored_value_expand(&values[i], entry->seen.value)) return damaged(table->shard);
         if (entry->flags & ENTRY_STAMPED)
-            *entry_stamp_ms(entry) =
-                values[i].is_stamped ? values[i].stamp_ms : table->shard->now_ms;
+            *entry_stamp_ms(entry) = stored_stamp_ms(table, &values[i]);
         entry->flags &= (uint8_t)~ENTRY_SAVED;
         entry->flags |= ENTRY_UNSTORED | (values[i].length > 0 ? ENTRY_SAVED : 0);
         if ((added >> i & 1) && table->is_partial) entry->flags |= ENTRY_STORED;

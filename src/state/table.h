@@ -34,6 +34,8 @@ typedef struct StateGroups {
 // `id` is stored with each key, and is below UINT32_MAX. An entry is gone `ttl_ms` after it was
 // last changed, or never if that is 0. The shard owns the table.
 StateTable *state_shard_table(StateShard *shard, uint32_t id, int64_t ttl_ms);
+// Whether an entry that was last changed at that time is gone, also by an earlier run's TTL.
+bool state_table_has_expired(const StateTable *table, int64_t changed_ms);
 // `now_ms` is the wall time by which entries are stamped and expire in this turn.
 void state_shard_begin_turn(StateShard *shard, int64_t now_ms);
 bool state_shard_end_turn(StateShard *shard, Error *err);

@@ -164,24 +164,16 @@ def test_a_range_on_a_computed_instant(calve):
     assert job.rows() == [[1, 1], [2, 3], [4, 4]]
 
 
-def test_under_a_ttl_a_partition_lives_or_goes_whole(calve):
+def test_under_a_ttl_a_partition_lives_or_goes_whole(calve_with_faults):
     """Key 1 is never idle, though the first rows of its frame are far older than the TTL."""
     window = "PARTITION BY k ORDER BY pt ROWS 1500 PRECEDING"
     query = over(window, "SUM(n)", "MIN(n)", "COUNT(DISTINCT n)", "LAG(n, 1400)")
-    job = FedJob(calve, "SET 'table.exec.state.ttl' = '1500 ms';\n" + events(), query)
-    starts = [time.monotonic()]
+    job = FedJob(calve_with_faults, "SET 'table.exec.state.ttl' = '1 h';\n" + events(), query)
     job.feed([*(row(id) for id in range(1500)), row(-1, k=2)])
-    id, until = 1500, time.monotonic() + 3.2
-    while time.monotonic() < until:
-        starts.append(time.monotonic())
-        job.feed([row(id)])
-        id += 1
-        time.sleep(0.1)
-    starts.append(time.monotonic())
-    job.feed([row(id), row(-2, k=2)])
-    ends = [*starts[2:], time.monotonic()]
-    if any(end - start > 1.5 for start, end in zip(starts, ends, strict=False)):
-        pytest.skip("the machine stalled for so long that key 1 may have been idle")
+    for turn, minutes in enumerate((25, 50, 105, 130, 160)):
+        id = 1500 + turn
+        records = [row(id), row(-2, k=2)] if minutes == 160 else [row(id)]
+        job.feed(records, env={"CALVE_CLOCK_AHEAD_MS": str(minutes * 60_000)})
     results = {found[0]: found[1:] for found in job.rows()}
     assert results[id] == [sum(range(id - 1500, id + 1)), id - 1500, 1501, id - 1400]
     assert results[-2] == [-2, -2, 1, None]

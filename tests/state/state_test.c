@@ -15,17 +15,18 @@ enum { BATCH = 1000, VALUE_WORDS = 8, TTL_MS = 60000 };
 
 typedef enum Action { WRITE, REMOVE, EXPECT, EXPECT_NONE } Action;
 
-// A range of keys in the first shard. Each value is noise that depends on its key and `version`.
+// A range of keys in one shard. Each value is noise that depends on its key and `version`.
 typedef struct Range {
     uint64_t first, count, stride;
     uint64_t version;
     uint32_t table;
     int64_t ttl_ms;
+    int shard;
 } Range;
 
 static bool try_act(StateFixture *fixture, Action action, Range range, Error *err) {
     for (uint64_t done = 0; done < range.count; done += BATCH) {
-        StateShard *shard = state_fixture_begin_turn(fixture, 0);
+        StateShard *shard = state_fixture_begin_turn(fixture, range.shard);
         StateTable *table = state_shard_table(shard, range.table, range.ttl_ms);
         size_t count = MIN(BATCH, range.count - done);
         uint64_t numbers[BATCH];
@@ -152,15 +153,45 @@ static void snapshots_cost_what_has_changed(void **state) {
     }
 }
 
+static void shards_take_turns_for_a_new_base(void **state) {
+    static const size_t caches[] = {SIZE_MAX, 4 * MIB};
+    enum { SHARDS = 4, KEYS = 60000, PARTS = 40 };
+    for (size_t i = 0; i < COUNT_OF(caches); i++) {
+        StateFixture fixture = {SHARDS, caches[i], GIB};
+        state_fixture_init(&fixture);
+        for (int shard = 0; shard < SHARDS; shard++)
+            act(&fixture, WRITE, (Range){0, KEYS, .shard = shard});
+        uint64_t all_bytes = state_fixture_snapshot(&fixture);
+        for (uint64_t round = 0; round < PARTS + 2 * SHARDS; round++) {
+            for (int shard = 0; shard < SHARDS; shard++)
+                act(&fixture, WRITE,
+                    (Range){round % PARTS, KEYS / PARTS, PARTS, .version = 1, .shard = shard});
+            assert_in_range(state_fixture_snapshot(&fixture), 1, all_bytes * 2 / 3);
+        }
+        for (int shard = 0; shard < SHARDS; shard++)
+            assert_in_range(fixture.kept[shard].count, 1, PARTS);
+        restore(&fixture);
+        for (int shard = 0; shard < SHARDS; shard++)
+            act(&fixture, EXPECT, (Range){0, KEYS, .version = 1, .shard = shard});
+        state_fixture_deinit(&fixture);
+    }
+}
+
 static void expiry_frees_memory_disk_and_snapshot_with_no_writes(void **state) {
-    enum { STRAIGHT, RESTORED, WITH_LESS_MEMORY, WITH_A_SHORTER_TTL };
+    enum { STRAIGHT, RESTORED, WITH_LESS_MEMORY, WITH_A_FIRST_TTL, WITH_A_SHORTER_TTL };
     for (int way = STRAIGHT; way <= WITH_A_SHORTER_TTL; way++) {
         StateFixture fixture = {1, way == WITH_LESS_MEMORY ? SIZE_MAX : MIB, GIB};
         state_fixture_init(&fixture);
         Range passing = {0, 60000, .ttl_ms = TTL_MS}, lasting = {0, 1000, .table = 1};
         act(&fixture, WRITE, lasting);
+        int64_t first_ttl_ms = way == WITH_A_SHORTER_TTL ? INT32_MAX : TTL_MS;
         act(&fixture, WRITE,
-            (Range){0, passing.count, .ttl_ms = way == WITH_A_SHORTER_TTL ? INT32_MAX : TTL_MS});
+            (Range){0, passing.count, .ttl_ms = way == WITH_A_FIRST_TTL ? 0 : first_ttl_ms});
+        if (way == WITH_A_FIRST_TTL) {
+            state_fixture_snapshot(&fixture);
+            restore(&fixture);
+            act(&fixture, EXPECT, (Range){0, 1, .ttl_ms = TTL_MS});
+        }
         state_fixture_snapshot(&fixture);
         fixture.cache_bytes = MIB;
         if (way != STRAIGHT) restore(&fixture);
@@ -196,6 +227,39 @@ static void a_ttl_may_be_set_or_changed_at_a_restore(void **state) {
         act(&fixture, EXPECT_NONE, (Range){0, 100, .ttl_ms = 2 * (int64_t)TTL_MS});
         state_fixture_deinit(&fixture);
     }
+}
+
+static void what_has_expired_stays_gone_under_a_longer_ttl_or_none(void **state) {
+    static const size_t caches[] = {SIZE_MAX, 0};
+    static const int64_t ttls_ms[] = {10 * (int64_t)TTL_MS, 0, 20 * (int64_t)TTL_MS};
+    for (size_t i = 0; i < COUNT_OF(caches); i++) {
+        StateFixture fixture = {1, caches[i], GIB};
+        state_fixture_init(&fixture);
+        act(&fixture, WRITE, (Range){0, 100, .ttl_ms = TTL_MS});
+        fixture.now_ms += TTL_MS;
+        act(&fixture, WRITE, (Range){100, 100, .ttl_ms = TTL_MS});
+        for (uint64_t run = 0; run < COUNT_OF(ttls_ms); run++) {
+            state_fixture_snapshot(&fixture);
+            restore(&fixture);
+            fixture.now_ms += run == 0 ? 2 * TTL_MS : -2 * TTL_MS; // It may also be set back.
+            act(&fixture, EXPECT_NONE, (Range){0, 100, .ttl_ms = ttls_ms[run]});
+            act(&fixture, WRITE, (Range){200 + run, 1, .ttl_ms = ttls_ms[run]});
+            act(&fixture, EXPECT, (Range){100, 101 + run, .ttl_ms = ttls_ms[run]});
+        }
+        state_fixture_deinit(&fixture);
+    }
+}
+
+static void a_value_past_the_limit_is_an_error(void **state) {
+    Error err;
+    StateFixture fixture = {1, SIZE_MAX, GIB};
+    state_fixture_init(&fixture);
+    StateShard *shard = state_fixture_begin_turn(&fixture, 0);
+    StateTable *table = state_shard_table(shard, 0, 0);
+    state_entry_change(table, state_table_add(table, bytes_of("key")), GIB + 1)[GIB] = 1;
+    assert_false(state_shard_end_turn(shard, &err));
+    assert_contains(err.message, "the state of one key has passed 1 GiB");
+    state_fixture_deinit(&fixture);
 }
 
 static void overwritten_and_removed_entries_free_the_disk(void **state) {
@@ -365,6 +429,9 @@ int main(void) {
         cmocka_unit_test(snapshots_cost_what_has_changed),
         cmocka_unit_test(expiry_frees_memory_disk_and_snapshot_with_no_writes),
         cmocka_unit_test(a_ttl_may_be_set_or_changed_at_a_restore),
+        cmocka_unit_test(what_has_expired_stays_gone_under_a_longer_ttl_or_none),
+        cmocka_unit_test(shards_take_turns_for_a_new_base),
+        cmocka_unit_test(a_value_past_the_limit_is_an_error),
         cmocka_unit_test(overwritten_and_removed_entries_free_the_disk),
         cmocka_unit_test(keys_written_beside_upkeep_are_found),
         cmocka_unit_test(damage_and_unknown_versions_are_reported),

@@ -71,6 +71,7 @@ static bool link_file(StateFixture *fixture, const char *from, const char *to, S
 uint64_t state_fixture_snapshot(StateFixture *fixture) {
     Error err;
     assert_ok(state_snapshot(fixture->state, fixture->pool, &err), &err);
+    fixture->agings = state_agings(fixture->state, &fixture->names);
     uint64_t new_bytes = 0;
     for (int number = 0; number < fixture->shard_count; number++) {
         ShardFiles files = state_shard_files(state_shard(fixture->state, number));
@@ -93,6 +94,8 @@ uint64_t state_fixture_snapshot(StateFixture *fixture) {
 bool state_fixture_restore(StateFixture *fixture, Error *err) {
     destroy_state(fixture);
     create_state(fixture);
+    for (size_t i = 0; i < fixture->agings.count; i++)
+        state_restore_aging(fixture->state, fixture->agings.items[i]);
     for (int number = 0; number < fixture->shard_count; number++) {
         StateShard *shard = state_shard(fixture->state, number);
         const StateFile *files = fixture->kept[number].items;

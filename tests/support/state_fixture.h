@@ -17,6 +17,7 @@ typedef struct StateFixture {
     const char *folder, *kept_folder;
     Arena names;
     LIST(StateFile) kept[FIXTURE_SHARDS_MAX];
+    TableAgings agings;
 } StateFixture;
 
 void state_fixture_init(StateFixture *fixture);

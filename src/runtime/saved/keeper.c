@@ -59,9 +59,10 @@ bool keeper_cut(Keeper *keeper, Checkpoint *checkpoint, Error *err) {
     if (!state_snapshot(flow->state, flow->graph->pool, err))
         return error_context(err, "taking a snapshot of the state");
     keeper_note_times(keeper);
-    checkpoint->state = json_pack("{s:s, s:O*, s:i, s:{}, s:o}", "id", keeper->id.text, "origin",
-                                  keeper->origin, "shards", state_shard_count(flow->state), "files",
-                                  "targets", state_record_targets(flow));
+    checkpoint->state =
+        json_pack("{s:s, s:O*, s:i, s:{}, s:o, s:o}", "id", keeper->id.text, "origin",
+                  keeper->origin, "shards", state_shard_count(flow->state), "files", "agings",
+                  state_record_agings(flow), "targets", state_record_targets(flow));
     ASSERT(checkpoint->state);
     return true;
 }

@@ -195,6 +195,7 @@ static bool load(Restore *restore, Error *err) {
         restore->records[i] = state_record_find(flow, restore->checkpoint, &graph->targets.items[i],
                                                 restore->is_savepoint);
     flow_open_state(flow, (int)shards);
+    state_record_restore_agings(flow, restore->checkpoint);
     return state_record_match(flow, restore->checkpoint, restore->records, restore->saved, err) &&
            for_each_target(restore,
                            restore->is_savepoint ? check_with_savepoint : check_with_checkpoint,

@@ -5,6 +5,7 @@
 #include "runtime/saved/stamps.h"
 #include "runtime/watermarks.h"
 #include "sql/stream/keyed_plan.h"
+#include "state/snapshot.h"
 
 static bool is_keyed_in(const FlowNode *node, const Target *target) {
     return node->target == target && flow_node_is_keyed(node);
@@ -60,6 +61,30 @@ json_t *state_record_targets(const Flow *flow) {
 
 static json_int_t member(const json_t *object, const char *key) {
     return json_integer_value(json_object_get(object, key));
+}
+
+json_t *state_record_agings(const Flow *flow) {
+    Arena arena = {0};
+    TableAgings agings = state_agings(flow->state, &arena);
+    json_t *list = json_array();
+    for (size_t i = 0; i < agings.count; i++) {
+        const TableAging *aging = &agings.items[i];
+        json_array_append_new(list, json_pack("{s:I, s:I, s:I}", "table", (json_int_t)aging->table,
+                                              "since", (json_int_t)aging->since_ms, "expired",
+                                              (json_int_t)aging->expired_ms));
+    }
+    arena_deinit(&arena);
+    return list;
+}
+
+void state_record_restore_agings(const Flow *flow, const Checkpoint *checkpoint) {
+    const json_t *list = json_object_get(checkpoint->state, "agings");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *aging = json_array_get(list, i);
+        state_restore_aging(flow->state,
+                            (TableAging){(uint32_t)member(aging, "table"), member(aging, "since"),
+                                         member(aging, "expired")});
+    }
 }
 
 static TargetRecord record_of(const Checkpoint *checkpoint, const SinkCheckpoint *entry) {

@@ -1,5 +1,5 @@
 // state_record.h: what a checkpoint says of the state, and whether a query can take that over.
-//   {"id", "origin": {"id", "path"}, "shards", "files",
+//   {"id", "origin": {"id", "path"}, "shards", "files", "agings": [{"table", "since", "expired"}],
 //    "targets": {NAME: {"job", "landed", "watermarks": {KEY: ...},
 //                       "nodes": [{"number", "layout", "query", "saved"}]}}}
 // "origin" is the savepoint that the state comes from, if any, and "files" is as in files.h.
@@ -12,6 +12,9 @@
 
 // Of the folder of a statement that has state.
 #define STATE_FOLDER_PREFIX "state-"
+
+json_t *state_record_agings(const Flow *flow); // As a new array.
+void state_record_restore_agings(const Flow *flow, const Checkpoint *checkpoint);
 
 // The "targets" of a checkpoint whose markers have been chosen, as a new object.
 json_t *state_record_targets(const Flow *flow);

@@ -88,8 +88,8 @@ static uint32_t stored_tally(const Holder *holder, const char *row) {
 }
 
 static bool has_expired(const Holder *holder, const char *row) {
-    int64_t ttl_ms = holder->options.ttl_ms;
-    return ttl_ms && holder->keyed->now_ms - (int64_t)load_number(row - 8) >= ttl_ms;
+    return holder->options.ttl_ms &&
+           state_table_has_expired(holder->list.heads, (int64_t)load_number(row - 8));
 }
 
 static bool has_changed(const Holder *holder, const HeldRow *held) {
