@@ -1,6 +1,7 @@
 #include "session/savepoints.h"
 
 #include "base/log.h"
+#include "runtime/saved/leftovers.h"
 #include "runtime/saved/savepoint.h"
 
 #include <time.h>
@@ -41,6 +42,24 @@ bool savepoints_check(Session *session, const PlannedJob *job, Error *err) {
     if (ok && !keeps_state(job))
         log_note_once("a statement with no state takes no savepoint, and goes by its tables");
     return ok;
+}
+
+void savepoints_report_leftovers(Session *rehearsal) {
+    NameList tables = {0}, roots = {0};
+    for (size_t i = 0; i < rehearsal->writes.count; i++) {
+        const PlannedJob *job = rehearsal->writes.items[i].job;
+        for (size_t j = 0; j < job->targets.count; j++)
+            if (job->targets.items[j].table)
+                ARENA_PUSH(&rehearsal->arena, &tables, job->targets.items[j].table->name);
+    }
+    for (size_t i = 0; i < rehearsal->writes.count; i++) {
+        const PlannedJob *job = rehearsal->writes.items[i].job;
+        const char *root = session_job_folder(rehearsal, &job->settings);
+        if (job->mode != JOB_STREAMING || name_list_has(&roots, root)) continue;
+        ARENA_PUSH(&rehearsal->arena, &roots, root);
+        settings_apply_to_storage(&job->settings);
+        leftovers_report(root, &tables);
+    }
 }
 
 static const char *new_url(const char *folder, Arena *arena, Error *err) {

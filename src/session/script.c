@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "session/savepoints.h"
 #include "session/statements.h"
 #include "sql/parser.h"
 #include "storage/s3_registry.h"
@@ -120,6 +121,7 @@ bool script_run(const Script *script, const SessionOptions *options, uint64_t *r
 
     ok = ok && execute_all(&session, script, err) &&
          (session.endless_job_ran || script_progress_remove(&session.progress, err));
+    if (ok) savepoints_report_leftovers(&rehearsal);
     *rejected_count = session.endless_job_ran ? 0 : session.rejected_count;
     session_deinit(&session);
     session_deinit(&rehearsal);

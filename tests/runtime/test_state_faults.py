@@ -45,7 +45,9 @@ def fail_at_every_hit(job, action, points):
 
     met = [point for point in recovering if point.startswith(points)]
     for point in met:
-        for hit in range(1, recovering[point] + 1):
+        hits = range(1, recovering[point] + 1)
+        # An error leaves a loop by the same way at any hit, and the last has the most to undo.
+        for hit in hits if action == "crash" else sorted({usual[point], hits[-1]} & set(hits)):
             if hit > usual[point]:
                 job.crash("checkpoint.published:1")
             job.add_input()
@@ -56,7 +58,7 @@ def fail_at_every_hit(job, action, points):
 
 
 @pytest.mark.parametrize("action", ["crash", "error"])
-def test_a_fault_at_every_hit_of_every_point_of_a_checkpoint(faulty_job, action):
+def test_a_fault_at_every_point_of_a_checkpoint(faulty_job, action):
     job = faulty_job
     met = fail_at_every_hit(job, action, ("saved.", "epoch.", "checkpoint.", "recovery."))
     job.assert_exact()
@@ -86,14 +88,15 @@ def test_a_merge_is_finished_from_the_checkpoint_without_its_input(faulty_job):
     assert_merged_once(job)
 
 
-def test_a_damaged_spool_sends_a_merge_back_to_the_checkpoint_before(faulty_job):
+@pytest.mark.parametrize("is_cut_short", [False, True])
+def test_a_damaged_spool_sends_a_merge_back_to_the_checkpoint_before(faulty_job, is_cut_short):
     job = faulty_job
     job.sql = MERGE
     job.advance()
     job.crash("checkpoint.published:1")
     (sink,) = json.loads(job.checkpoints()[-1].read_text().split("\n", 1)[1])["sinks"]
     with Path(sink["pending"]["spool"]["url"]).open("r+b") as spool:
-        spool.write(b"?")
+        spool.truncate(10) if is_cut_short else spool.write(b"?")
     assert "are damaged; going back to checkpoint" in job.run().stderr
     assert_merged_once(job)
 
@@ -174,7 +177,8 @@ def test_a_paused_copy_wakes_up_behind_another(faulty_job, point):
     job.advance()
     job.add_input()
     endless = stateful.script(source=pipeline.WATCHED_FILES, interval="100 ms")
-    zombie = job.calve.start_sql(endless, fault=f"{point}:pause")
+    # Upkeep's thread could be paused while it holds the catalog's lock.
+    zombie = job.calve.start_sql(endless, "-D", "upkeep.enabled=false", fault=f"{point}:pause")
     zombie.wait_until_paused()
     job.advance()
     job.advance()

@@ -139,15 +139,47 @@ def test_rows_that_were_rolled_back_can_be_skipped_but_not_replayed(job, iceberg
 
 def test_a_sink_with_no_marker_carries_on_from_the_checkpoint(job):
     job.sql = COUNTING
-    job.advance()
+    assert "starts with empty state" in job.advance().stderr
     renamed = COUNTING.replace("source", "origin")
-    printed = job.advance(sql=renamed).stdout.splitlines()
+    result = job.advance(sql=renamed)
+    assert "empty state" not in result.stderr
+    printed = result.stdout.splitlines()
     assert (printed[0], printed[-1]) == ("-U[50]", "+U[100]")
     assert CHANGED in job.refusal(sql=renamed.replace("COUNT(*)", "MAX(id)"))
     job.state_files()[0].unlink()
     assert "is missing" in job.refusal(sql=renamed)
     job.checkpoints()[0].unlink()
     assert "its checkpoint is gone" in job.refusal()
+
+
+def test_the_state_of_a_removed_statement_is_named_and_serves_when_it_is_back(job):
+    job.advance(sql=script(TOTALS))
+    (checkpoint,) = job.checkpoints()
+    said = job.advance(sql=script(EVENTS)).stderr
+    assert f'{checkpoint.parent}" holds the state for default_catalog.db.totals' in said
+    assert "holds the state" not in job.run(sql=script(TOTALS)).stderr
+    assert job.rows("db.totals") == stateful.totals(stateful.readable(job.count))
+
+
+@pytest.mark.parametrize("cache", [(), NO_CACHE])
+def test_a_longer_ttl_keeps_what_is_alive_and_brings_nothing_back(faulty_job, cache):
+    job = faulty_job
+    for hours, ttl, ids in [(0, "1 h", [0, 1]), (2, "1 h", [2]), (4, "1 d", [7, 9])]:
+        job.calve.write_jsonl(f"in/{hours}", [{"id": id} for id in ids])
+        job.options = {"env": {"CALVE_CLOCK_AHEAD_MS": str(hours * 3_600_000)}}
+        job.run(*cache, "-D", f"table.exec.state.ttl={ttl}", sql=script(TOTALS))
+    assert job.rows("db.totals") == [(0, 1, 7), (1, 1, 1), (2, 2, 11)]
+
+
+def test_a_longer_ttl_brings_back_no_row_of_a_join(faulty_job):
+    sql = two_sources("INSERT INTO db.pairs SELECT a.id FROM l a JOIN r b ON a.id / 10 = b.id")
+    faulty_job.calve.write("r/empty", "")
+    feeds = [(0, "1 h", "l", 10), (50, "1 h", "l", 11), (70, "1 h", "l", 20), (80, "1 d", "r", 1)]
+    for minutes, ttl, side, id in feeds:
+        faulty_job.calve.write_jsonl(f"{side}/{minutes}", [{"id": id}])
+        faulty_job.options = {"env": {"CALVE_CLOCK_AHEAD_MS": str(minutes * 60_000)}}
+        faulty_job.run("-D", f"table.exec.state.ttl={ttl}", sql=sql)
+    assert faulty_job.ids("db.pairs") == [11]
 
 
 def test_state_that_only_a_checkpoint_knows_is_not_dropped_for_a_new_table(job):

@@ -200,15 +200,19 @@ static bool restore_own(const Recovery *recovery, bool *restored, Error *cause, 
     return true;
 }
 
+static bool all_have_markers(const Flow *flow) {
+    for (size_t i = 0; i < flow->graph->targets.count; i++) {
+        const Target *target = &flow->graph->targets.items[i];
+        if (target_has_state(flow, target) && !target_is_transactional(target)) return false;
+    }
+    return true;
+}
+
 // Whether reading everything again, with empty state, gives each sink each of its rows once. A sink
 // that keeps no marker may get some twice, but is not made to start over without a word.
 static bool may_start_over(const Recovery *recovery, bool *may, Error *err) {
-    const Graph *graph = recovery->flow->graph;
-    bool all_have_markers = true, any_committed = false;
-    for (size_t i = 0; i < graph->targets.count; i++)
-        all_have_markers &= !target_has_state(recovery->flow, &graph->targets.items[i]) ||
-                            target_is_transactional(&graph->targets.items[i]);
-    bool ok = all_have_markers ||
+    bool any_committed = false;
+    bool ok = all_have_markers(recovery->flow) ||
               saved_files_any_committed(recovery->keeper->folder, &any_committed, err);
     *may = !recovery->is_stamped && !any_committed;
     return ok;
@@ -242,6 +246,9 @@ static bool start_over(const Recovery *recovery, const Error *cause, Error *err)
     if (cause->kind != ERR_NONE)
         log_warning("%s; no table has rows from that state, so the job starts over",
                     cause->message);
+    else if (!all_have_markers(recovery->flow)) // So nothing tells a first run from a lost folder.
+        log_info("There is no checkpoint in \"%s\", so the job starts with empty state.",
+                 recovery->spec->checkpoint_root);
     return true;
 }
 

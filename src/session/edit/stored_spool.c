@@ -52,9 +52,10 @@ bool stored_spool_write(KeyedSpool *spool, const char *url, json_t *pending, Err
 
 static bool read_block(KeyedSpool *spool, InputFile *file, ByteRange range, uint64_t checksum,
                        Arena *arena, Error *err) {
-    Bytes block;
-    if (!input_read(file, &range, 1, arena, &block, err)) return false;
-    if (hash_bytes(block, 0) != checksum)
+    Bytes block = {0};
+    bool is_inside = range.offset + range.length <= input_size(file);
+    if (is_inside && !input_read(file, &range, 1, arena, &block, err)) return false;
+    if (!is_inside || hash_bytes(block, 0) != checksum)
         return error_set(err, ERR_INPUT, "the rows to merge in \"%s\" are damaged",
                          input_url(file));
     Batch batch = spill_decode_batch(arena_copy(arena, block.data, block.length),
