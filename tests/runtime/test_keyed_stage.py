@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.harness import pipeline
+from tests.harness.queries import ask_within
 from tests.harness.streams import LEAVE_OPEN, Changes, printing
 
 
@@ -179,3 +180,15 @@ def test_a_signal_with_rows_between_stages_loses_and_repeats_nothing(calve):
         printed.append(job.stop(code=None).stdout)
     printed.append(calve.run_sql(sql).stdout)
     assert folded(*printed) == [[0, 200_000], [1, 200_000]]
+
+
+def test_windows_with_large_results_close_within_the_budget(calve):
+    calve.write_jsonl("a", ({"v": v, "s": "x" * 100_000} for v in range(1200)))
+    sql = (
+        source("a").replace("k INT", "s STRING")
+        + """
+        CREATE TABLE sink (s STRING) WITH ('connector' = 'blackhole');
+        SET 'execution.runtime-mode' = 'streaming';
+        INSERT INTO sink SELECT MAX(s) FROM a GROUP BY v, TUMBLE(ts, INTERVAL '1' DAY)"""
+    )
+    ask_within(calve, 110, sql, "--memory", "32MiB", "--parallelism", 2)

@@ -1,7 +1,6 @@
 // record_reader.h: cuts a file into chunks of whole records, for a format in which a record may
-// have several lines. Such a chunk has to be read to find its end, so it is loaded as it is claimed.
-// For any other format this is just the line reader.
-// Threads: one at a time for each file.
+// have several lines. Such a chunk has to be read to find its end, so it is loaded as it is
+// claimed. For any other format this is just the line reader. Threads: one at a time for each file.
 #pragma once
 
 #include "connector/filesystem/line_reader.h"

@@ -67,9 +67,9 @@ static void add_row(Decoding *decoding, uint32_t record, const CsvField *fields,
     size_t column_count = format->base.schema->field_count;
     CsvField *cells = decoding->cells + decoding->row_count * column_count;
     for (uint32_t column = 0, next = 0; column < column_count; column++) {
-        uint32_t field = decoding->header                        ? decoding->header->fields[column]
+        uint32_t field = decoding->header                      ? decoding->header->fields[column]
                          : has_all || !format->in_path[column] ? next++
-                                                                 : CSV_ABSENT;
+                                                               : CSV_ABSENT;
         cells[column] = field < count ? fields[field] : (CsvField){0};
     }
     decoding->records[decoding->row_count++] = record;
@@ -80,10 +80,9 @@ static void take_record(Decoding *decoding, uint32_t number, Bytes record, CsvFi
     const CsvFormat *format = decoding->format;
     if (csv_is_comment(decoding->dialect, record)) return;
     uint32_t count;
-    const char *fault =
-        !utf8_is_valid(record)
-            ? "it is not valid UTF-8"
-            : csv_split(decoding->dialect, record, fields, capacity, &count, decoding->scratch);
+    const char *fault = !utf8_is_valid(record) ? "it is not valid UTF-8"
+                                               : csv_split(decoding->dialect, record, fields,
+                                                           capacity, &count, decoding->scratch);
     if (fault) {
         reject(decoding, number, fault);
         return;
@@ -163,10 +162,10 @@ static void note_misfit(Decoding *decoding, uint32_t row, const Field *column, c
     if (decoding->faults[row]) return;
     Bytes quoted = utf8_prefix(text, QUOTED_CHARACTERS);
     const char *advice = fit == FIT_WRONG ? scalar_advice(type, scalar_trimmed(text)) : NULL;
-    decoding->faults[row] =
-        arena_printf(decoding->arena, "column \"%s\": \"%.*s%s\" %s%s%s", column->name,
-                     BYTES_ARGS(quoted), quoted.length < text.length ? "..." : "",
-                     scalar_complaint(fit), type_sql(type, decoding->scratch), advice ? advice : "");
+    decoding->faults[row] = arena_printf(
+        decoding->arena, "column \"%s\": \"%.*s%s\" %s%s%s", column->name, BYTES_ARGS(quoted),
+        quoted.length < text.length ? "..." : "", scalar_complaint(fit),
+        type_sql(type, decoding->scratch), advice ? advice : "");
 }
 
 static void append_cell(Decoding *decoding, uint32_t row, const Field *column, VectorBuilder *out,
@@ -272,7 +271,8 @@ void csv_decode(Decoder *base, const Bytes *records, uint32_t count, Arena *aren
         .faults = ARENA_ARRAY(scratch, const char *, count),
         .good_cells = ARENA_ARRAY(scratch, uint32_t, count),
     };
-    uint32_t capacity = (uint32_t)MAX(column_count, layout ? layout->field_count : 0) + SPARE_FIELDS;
+    uint32_t capacity =
+        (uint32_t)MAX(column_count, layout ? layout->field_count : 0) + SPARE_FIELDS;
     CsvField *fields = arena_allocate(scratch, capacity * sizeof *fields);
     for (uint32_t i = 0; i < count; i++)
         take_record(&decoding, i, records[i], fields, capacity);

@@ -95,9 +95,8 @@ static const Format *csv_configure(OptionReader *reader, const char *prefix,
                                    const FormatRequest *request, Error *err) {
     CsvOptions *options = ARENA_NEW(reader->arena, CsvOptions);
     CsvFormat *format = &options->format;
-    *format = (CsvFormat){{&csv_format_type, request->schema},
-                          .prefix = prefix,
-                          .in_path = request->in_path};
+    *format = (CsvFormat){
+        {&csv_format_type, request->schema}, .prefix = prefix, .in_path = request->in_path};
     if (!options_read(reader, prefix, csv_options, options, err) ||
         !read_dialect(options, reader, err))
         return NULL;

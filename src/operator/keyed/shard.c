@@ -11,6 +11,9 @@
 
 enum { TABLE_TIMERS = KEYED_TABLES_MAX, TABLE_WAITING, TABLES_OF_A_STAGE = 16 };
 
+// Nothing tells how much a timer will load or give, so their number follows the last turn's size.
+enum { TURN_TIMERS_MIN = 8, TURN_BYTES = 2 << 20 };
+
 #define WAITING_US_MAX (INT64_MAX / 2 - 1)
 
 struct KeyedShard {
@@ -21,6 +24,7 @@ struct KeyedShard {
     StateShard *state;
     TimeQueue *timers, *waiting;
     int64_t last_time_us;
+    size_t timers_max; // To fire in one turn.
 
     // For one turn.
     Arena *arena, *emit_arena;
@@ -122,6 +126,7 @@ KeyedShard *keyed_shard_open(KeyedWork *work, int number, int64_t watermark_us, 
                           keyed,
                           state_shard(stage->state, number),
                           .last_time_us = TIME_NONE,
+                          .timers_max = TURN_TIMERS_MIN,
                           .reject_arena.budget = &stage->budget};
     *keyed = (Keyed){stage->plan,
                      stage->plan->keyed,
@@ -283,13 +288,18 @@ static bool release_rows(KeyedShard *shard, Error *err) {
 
 static bool fire_timers(KeyedShard *shard, Error *err) {
     TimedItems due =
-        time_queue_pop(shard->timers, shard->keyed->complete_us, BATCH_ROWS, shard->arena);
+        time_queue_pop(shard->timers, shard->keyed->complete_us, shard->timers_max, shard->arena);
     if (due.count == 0) return true;
     shard->placing = (Placing){NULL, place_in_time(due.items[0].time_us)};
     // A timer for the end of the input says nothing of how far time has come.
     for (size_t i = 0; i < due.count && due.items[i].time_us < TIME_END; i++)
         shard->last_time_us = MAX(shard->last_time_us, due.items[i].time_us);
-    return shard->type->fire(shard->keyed, due.items, due.count, err);
+    bool ok = shard->type->fire(shard->keyed, due.items, due.count, err);
+
+    size_t fitting = due.count * TURN_BYTES / MAX(shard->arena->used_bytes, 1);
+    size_t ceiling = MIN(4 * shard->timers_max, BATCH_ROWS);
+    shard->timers_max = MAX(MIN(fitting, ceiling), TURN_TIMERS_MIN);
+    return ok;
 }
 
 static bool advance(KeyedShard *shard, int64_t watermark_us, Error *err) {
