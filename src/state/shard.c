@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "state/folder.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 enum {
@@ -105,6 +106,7 @@ static void evict_from(StateTable *table, Weight weight, size_t leaving_bytes) {
 }
 
 static void evict(StateShard *shard) {
+    bool is_for_budget = budget_is_short(shard->state->options.budget);
     size_t kept_bytes = MIN(budget_used(&shard->memory), cache_share_bytes(shard)) / 2;
     size_t table_count = 0, number = 0, large_bytes = 0;
     FOR_EACH_TABLE (table, shard)
@@ -134,6 +136,8 @@ static void evict(StateShard *shard) {
     free(weights);
     shard_disk_finish_run(shard);
     shard_pause_journal(shard);
+    // Small tables lie in the allocator's heap, which would keep what they have given up.
+    if (is_for_budget) malloc_trim(0);
 }
 
 static bool is_due_to_expire(const StateTable *table) {
