@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness import pipeline
+from tests.harness.streams import LEAVE_OPEN
 from tests.runtime import stateful
 from tests.runtime.stateful import KILLED, PAIRS, script
 
@@ -94,6 +95,31 @@ def test_tables_that_have_moved_on_are_rolled_back_or_accepted(job, iceberg):
     assert job.rows("db.totals") == stateful.totals(numbers)
     pairs = stateful.pairs(numbers)
     assert job.ids("db.pairs") == sorted(pairs + [n for n in pairs if n >= 50])
+
+
+def test_late_rows_are_kept_once_if_their_table_goes_back_too(job, iceberg):
+    job.sql = f"""
+        SET 'dead-letter.table' = 'db.rejected';
+        CREATE TABLE t (ms BIGINT, ts AS TO_TIMESTAMP_LTZ(ms, 3), WATERMARK FOR ts AS ts)
+          WITH ({pipeline.FILES}, 'format' = 'json');
+        CREATE TABLE db.pairs (id BIGINT);
+        INSERT INTO db.pairs SELECT SUM(ms) FROM t GROUP BY TUMBLE(ts, INTERVAL '1' SECOND);
+    """
+
+    def feed(*times):
+        job.calve.write_jsonl(f"in/{times[-1]}", [{"ms": ms} for ms in times])
+        job.run(*LEAVE_OPEN)
+
+    feed(100, 1200)
+    feed(200, 1300)
+    setting, heads = starting_at(take(job)), job.heads()
+    feed(300, 2500)
+    for table, head in heads.items():
+        iceberg.table(table).manage_snapshots().rollback_to_snapshot(head).commit()
+    said = job.run(*setting, *LEAVE_OPEN, "-D", "recovery.after-rollback=replay").stderr
+    assert "a second time" not in said
+    assert job.ids("db.pairs") == [100, 2500]
+    assert iceberg.column("db.rejected", "kind") == ["late", "late"]
 
 
 def test_another_job_takes_the_state_to_a_new_table_but_not_to_the_same(job):
