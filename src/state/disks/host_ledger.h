@@ -1,0 +1,19 @@
+// host_ledger.h: the record that all calve processes of a host share, of where their shards are.
+// It is a local file. With ZooKeeper it is a node there, and the file is kept up as well, so that
+// jobs count each other whichever they use. A ledger only guides placement, so a job goes on
+// without one, and warns.
+// Threads: one at a time.
+#pragma once
+
+#include "state/disks/ledger_store.h"
+#include "state/disks/settings.h"
+
+typedef struct HostLedger HostLedger;
+
+HostLedger *host_ledger_create(const DiskSettings *settings); // Borrows them. Touches nothing yet.
+void host_ledger_destroy(HostLedger *ledger); // Its job's entry drops out. Accepts NULL.
+
+int64_t host_ledger_token(const HostLedger *ledger);
+
+// Gives the host as the edit left it, which lasts until the next call.
+const Host *host_ledger_edit(HostLedger *ledger, HostEdit edit, void *context);
