@@ -32,6 +32,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
 # The Parquet writer uses a part of zstd's API that is stable only when linked statically.
 find_library(ZSTD libzstd.a REQUIRED)
 find_library(ROARING roaring REQUIRED)
+find_library(ZOOKEEPER zookeeper_mt REQUIRED)
 # RocksDB is loaded on first use, under the name that linking it would record.
 pkg_check_modules(ROCKSDB REQUIRED rocksdb>=7.8)
 string(REGEX MATCH "^[0-9]+\\.[0-9]+" rocksdb_series ${ROCKSDB_VERSION})
@@ -67,7 +68,8 @@ list(APPEND sources ${BISON_grammar_OUTPUTS} ${generated}/lexer.c)
 
 add_library(calve_core STATIC ${sources})
 target_include_directories(calve_core PUBLIC src ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(calve_core PUBLIC ${ZSTD} ${ROARING} PkgConfig::LIBRARIES Threads::Threads m)
+target_link_libraries(calve_core PUBLIC ${ZSTD} ${ROARING} ${ZOOKEEPER} PkgConfig::LIBRARIES
+  Threads::Threads m)
 
 add_executable(calve src/cli/main.c)
 target_link_libraries(calve calve_core)

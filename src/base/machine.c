@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static bool read_first_line(const char *path, char *line, int capacity) {
@@ -63,4 +64,11 @@ SimdLevel machine_simd_level(void) {
 #else
     return SIMD_PORTABLE;
 #endif
+}
+
+void machine_allow_descriptors(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
 }

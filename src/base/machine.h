@@ -5,6 +5,7 @@
 
 int machine_cores(void);
 size_t machine_memory_bytes(void);
+void machine_allow_descriptors(void); // Raises the soft limit on open files to the hard one.
 
 // Which family of vector code to run. The environment variable CALVE_SIMD lowers it to `sse2`, or
 // to plain C with `portable`.

@@ -10,6 +10,7 @@ bool command_ingest(const Flags *flags, uint64_t *rejected_count, Error *err);
 bool command_sql(const Flags *flags, uint64_t *rejected_count, Error *err);
 bool command_maintain(const Flags *flags, uint64_t *rejected_count, Error *err);
 bool command_savepoint(const Flags *flags, uint64_t *rejected_count, Error *err);
+bool command_disks(const Flags *flags, uint64_t *rejected_count, Error *err);
 
 // The init files, then -D. So the command line wins over those files, and the script over both.
 bool command_add_prelude(Script *script, const Flags *flags, Error *err);

@@ -19,7 +19,7 @@ typedef enum FlagId {
     FLAG_STOP,
     FLAG_EXECUTE,
     FLAG_WAREHOUSE,
-    FLAG_PARWORKELISM,
+    FLAG_PARALLELISM,
     FLAG_MEMORY,
     FLAG_NAME,
     FLAG_FRESH,
@@ -40,7 +40,7 @@ typedef struct Flag {
 enum {
     JOBS = COMMAND_RUN | COMMAND_CHECK | COMMAND_INGEST,
     WORK = JOBS | COMMAND_SQL | COMMAND_MAINTAIN,
-    ALL = WORK | COMMAND_SAVEPOINT,
+    ALL = WORK | COMMAND_SAVEPOINT | COMMAND_DISKS,
 };
 enum { LONG_FLAG_BASE = 256, DELETE_RATE_DEFAULT = 500 };
 
@@ -66,12 +66,13 @@ static const Flag flag_table[FLAG_COUNT] = {
     [FLAG_STOP] = {"stop", NULL, COMMAND_SAVEPOINT, "stop the job first"},
     [FLAG_EXECUTE] = {"execute", "SQL", COMMAND_SQL, "run these statements and leave", 'e'},
     [FLAG_WAREHOUSE] = {"warehouse", "DIR", ALL, "default: $CALVE_WAREHOUSE, or ./warehouse"},
-    [FLAG_PARWORKELISM] = {"parallelism", "N", WORK, "worker threads; default: one for each core"},
+    [FLAG_PARALLELISM] = {"parallelism", "N", WORK, "worker threads; default: one for each core"},
     [FLAG_MEMORY] = {"memory", "SIZE", WORK, "default: a quarter of the machine, at most 4GiB"},
     [FLAG_NAME] = {"name", "JOB", JOBS | COMMAND_SQL | COMMAND_SAVEPOINT,
                    "the name under which the job carries on"},
     [FLAG_FRESH] = {"fresh", NULL, JOBS, "read all input again, whatever has landed"},
-    [FLAG_OUTPUT] = {"output", "STYLE", WORK, "of results: table (default), jsonl or csv"},
+    [FLAG_OUTPUT] = {"output", "STYLE", WORK | COMMAND_DISKS,
+                     "of results: table (default), jsonl or csv"},
     [FLAG_DEFINE] = {"define", "KEY=VALUE", ALL, "as SET 'KEY' = 'VALUE'", 'D'},
     [FLAG_INIT] = {"init", "FILE", ALL, "SQL to run first, such as CREATE CATALOG", 'i'},
     [FLAG_HELP] = {"help", NULL, ALL, "show this", 'h'},
@@ -162,7 +163,7 @@ static bool apply(Command command, FlagId id, const char *value, Arena *arena, F
     case FLAG_STOP: flags->stop = true; break;
     case FLAG_EXECUTE: ARENA_PUSH(arena, &flags->statements, value); break;
     case FLAG_WAREHOUSE: flags->session.warehouse = value; break;
-    case FLAG_PARWORKELISM: return read_parallelism(value, &flags->session.workers, err);
+    case FLAG_PARALLELISM: return read_parallelism(value, &flags->session.workers, err);
     case FLAG_MEMORY: return read_memory(value, &flags->session.memory_bytes, err);
     case FLAG_NAME: flags->session.job_name = value; break;
     case FLAG_FRESH: flags->session.fresh = true; break;

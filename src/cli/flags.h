@@ -10,6 +10,7 @@ typedef enum Command {
     COMMAND_SQL = 8,
     COMMAND_MAINTAIN = 16,
     COMMAND_SAVEPOINT = 32,
+    COMMAND_DISKS = 64,
 } Command;
 
 typedef struct MaintainFlags {

@@ -35,6 +35,13 @@ static const CommandRow commands[] = {
      "A running job first commits what it has read. Prints the savepoint's place, which\n"
      "is in FOLDER. To start from it: SET 'execution.state-recovery.path' = 'PLACE'.\n",
      command_savepoint},
+    {COMMAND_DISKS, "disks", "[ORDER]", "show the disks that hold state, or move it",
+     "Shows each disk's load and space, and the shards of every job on this host.\n"
+     "A DISK is a device's name or a directory on it. An ORDER waits until it is done:\n"
+     "  move JOB SHARD DISK   move one shard; JOB is a name or a process id\n"
+     "  drain DISK            move all shards away, and place no more there\n"
+     "  undrain DISK          place shards there again\n",
+     command_disks},
 };
 
 static void print_overview(FILE *stream) {

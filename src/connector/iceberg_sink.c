@@ -100,7 +100,7 @@ static void start_upserts(IcebergSink *sink, const Properties *properties,
         .is_batch = !start->streams,
     };
     sink->intake = upsert_intake_create(sink->layout, &sink->rules, sink->writer, start->budget);
-    sink->upserter = upserter_create(&setup, target, start->state_folder);
+    sink->upserter = upserter_create(&setup, target, start->disks);
     sink->base.upserts = true;
     sink->base.edits = setup.overwrites ? NULL : &sink->edits;
 }

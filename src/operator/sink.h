@@ -19,7 +19,7 @@ typedef struct SinkStart {
     const atomic_bool *stop;
     const Properties *upkeep; // From SET.
     bool streams;             // The job commits as it goes, and not once its input is all read.
-    const char *state_folder; // Local, for what outlasts the job and can be made again.
+    struct Disks *disks;      // For what outlasts the job and can be made again.
 } SinkStart;
 
 // What a sink has made ready to commit.

@@ -27,12 +27,11 @@ void flow_open_state(Flow *flow, int shard_count) {
     flow->state_budget =
         (Budget){spec->budget->limit_bytes / STATE_BUDGET_DIVISOR, .parent = spec->budget};
     flow->state = state_create(&(StateOptions){
-        .folder = arena_printf(&graph->arena, "%s/state", spec->state_folder),
+        .disks = spec->disks,
         .shard_count = shard_count > 0 ? shard_count : choose_shard_count(spec),
         .budget = &flow->state_budget,
         .cache_bytes = spec->state.cache_bytes < 0 ? SIZE_MAX : (size_t)spec->state.cache_bytes,
         .stop = spec->stop,
-        .other_folders = spec->state.folders,
     });
 
     uint32_t number = 0;

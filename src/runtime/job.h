@@ -51,7 +51,6 @@ typedef struct StateSettings {
     int64_t shard_count; // For new state. 0 to follow the parallelism.
     int64_t cache_bytes; // Or -1, to leave it to the budget.
     bool closes_at_end;  // The end of bounded input closes all windows.
-    const char *folders; // For working files, in place of the warehouse. May be NULL.
 } StateSettings;
 
 typedef struct SavepointSettings {
@@ -79,7 +78,8 @@ typedef struct JobSpec {
     bool fresh;          // Ignore stored positions.
     RollbackChoice after_rollback;
     const char *checkpoint_root; // The job's own folder. Made when first needed.
-    const char *spill_folder, *state_folder;
+    const char *spill_folder;
+    struct Disks *disks; // For state, key indexes and lookup tables.
     StateSettings state;
     SavepointSettings savepoint;
     struct JobControl *control; // Of a streaming job that has state. Else NULL.

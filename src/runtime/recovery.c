@@ -55,16 +55,10 @@ static bool open_sink(const Graph *graph, Target *target, Error *err) {
     // Starting afresh makes it moot which of two markers is right.
     RollbackChoice after_rollback =
         spec->fresh || spec->mode != JOB_STREAMING ? ROLLBACK_MOOT : spec->after_rollback;
-    SinkStart start = {target->job,
-                       after_rollback,
-                       spec->workers,
-                       spec->budget,
-                       spec->transient,
-                       spec->spill_folder,
-                       spec->stop,
-                       spec->upkeep,
-                       spec->mode == JOB_STREAMING,
-                       .state_folder = spec->state_folder};
+    SinkStart start = {target->job,         after_rollback,  spec->workers,
+                       spec->budget,        spec->transient, spec->spill_folder,
+                       spec->stop,          spec->upkeep,    spec->mode == JOB_STREAMING,
+                       .disks = spec->disks};
     if (target->sink->type->open &&
         !target->sink->type->open(target->sink, &start, &target->marker, err))
         return error_context(err, "opening %s", target->name);

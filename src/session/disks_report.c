@@ -33,42 +33,41 @@ static const char *list_directories(const OverviewDisk *disk, Arena *arena) {
 static void add_disk(TextTable *table, const OverviewDisk *disk, Arena *arena) {
     Averages busy = disk->load.utilisation, latency = disk_load_latency(&disk->load);
     bool is_measured = disk->load.sampled_ms > 0;
-    add_row(table,
-            (const char *[]){
-                disk->device.name,
-                device_kind_name(disk->device.kind),
-                overview_status(disk),
-                is_measured ? arena_printf(arena, "%.0f%%, %.0f%%", 100 * busy.minute,
-                                           100 * busy.five_minutes)
-                            : "",
-                is_measured
-                    ? arena_printf(arena, "%.1f, %.1f ms", latency.minute, latency.five_minutes)
-                    : "",
-                arena_printf(arena, "%s of %s", size_text(disk->space.free_bytes).text,
-                             size_text(disk->space.total_bytes).text),
-                count_text(disk->shards.count).text,
-                list_directories(disk, arena),
-            });
+    add_row(table, (const char *[]){
+                       disk->device.name,
+                       device_kind_name(disk->device.kind),
+                       overview_status(disk),
+                       is_measured ? arena_printf(arena, "%.0f%%, %.0f%%", 100 * busy.minute,
+                                                  100 * busy.five_minutes)
+                                   : "",
+                       is_measured ? arena_printf(arena, "%.1f, %.1f ms", latency.minute,
+                                                  latency.five_minutes)
+                                   : "",
+                       arena_printf(arena, "%s of %s", size_text(disk->space.free_bytes).text,
+                                    size_text(disk->space.total_bytes).text),
+                       count_text(disk->shards.count).text,
+                       list_directories(disk, arena),
+                   });
 }
 
 static void add_shard(TextTable *table, const OverviewShard *held, Arena *arena) {
     const HostShard *shard = held->shard;
-    add_row(table,
-            (const char *[]){
-                shard->target ? arena_printf(arena, "%s -> %s", shard->disk, shard->target)
-                              : shard->disk,
-                held->job->name,
-                arena_printf(arena, "%" PRId64, held->job->pid),
-                shard->name,
-                size_text((uint64_t)shard->bytes).text,
-                arena_printf(arena, "%s/s", size_text((uint64_t)shard->read_rate).text),
-                arena_printf(arena, "%s/s", size_text((uint64_t)shard->write_rate).text),
-            });
+    add_row(table, (const char *[]){
+                       shard->target ? arena_printf(arena, "%s -> %s", shard->disk, shard->target)
+                                     : shard->disk,
+                       held->job->name,
+                       arena_printf(arena, "%" PRId64, held->job->pid),
+                       shard->name,
+                       size_text((uint64_t)shard->bytes).text,
+                       arena_printf(arena, "%s/s", size_text((uint64_t)shard->read_rate).text),
+                       arena_printf(arena, "%s/s", size_text((uint64_t)shard->write_rate).text),
+                   });
 }
 
 void disks_report_as_tables(const Overview *overview, Buffer *out) {
-    static const char *const of_disks[] = {"disk",           "kind", "status", "busy 1, 5 min",
-                                           "latency 1, 5 min", "free", "shards", "directories"};
+    static const char *const of_disks[] = {
+        "disk", "kind",   "status",     "busy 1, 5 min", "latency 1, 5 min",
+        "free", "shards", "directories"};
     static const char *const of_shards[] = {"disk", "job",   "pid",   "shard",
                                             "size", "reads", "writes"};
     Arena arena = {0};
@@ -113,16 +112,14 @@ static json_t *disk_json(const OverviewDisk *disk, Arena *arena) {
     for (size_t i = 0; i < disk->shards.count; i++)
         json_array_append_new(shards, shard_json(&disk->shards.items[i], arena));
     Averages busy = disk->load.utilisation, latency = disk_load_latency(&disk->load);
-    return json_pack("{s:s, s:s, s:s, s:o?, s:o?, s:o?, s:o?, s:I, s:I, s:o, s:o}", "disk",
-                     text_as_utf8(disk->device.name, arena), "kind",
-                     device_kind_name(disk->device.kind), "status", overview_status(disk),
-                     "utilisation_1m", measured(disk, busy.minute), "utilisation_5m",
-                     measured(disk, busy.five_minutes), "latency_ms_1m",
-                     measured(disk, latency.minute), "latency_ms_5m",
-                     measured(disk, latency.five_minutes), "free_bytes",
-                     (json_int_t)disk->space.free_bytes, "total_bytes",
-                     (json_int_t)disk->space.total_bytes, "directories", directories, "shards",
-                     shards);
+    return json_pack(
+        "{s:s, s:s, s:s, s:o?, s:o?, s:o?, s:o?, s:I, s:I, s:o, s:o}", "disk",
+        text_as_utf8(disk->device.name, arena), "kind", device_kind_name(disk->device.kind),
+        "status", overview_status(disk), "utilisation_1m", measured(disk, busy.minute),
+        "utilisation_5m", measured(disk, busy.five_minutes), "latency_ms_1m",
+        measured(disk, latency.minute), "latency_ms_5m", measured(disk, latency.five_minutes),
+        "free_bytes", (json_int_t)disk->space.free_bytes, "total_bytes",
+        (json_int_t)disk->space.total_bytes, "directories", directories, "shards", shards);
 }
 
 void disks_report_as_json(const Overview *overview, Buffer *out) {

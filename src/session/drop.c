@@ -89,7 +89,9 @@ static bool drop_table(Session *session, Lake *lake, TableId id, bool purge, Err
                                   : lake_drop(lake, id, err);
     if (!dropped || !table || !table->metadata || session_is_dry(session)) return dropped;
 
-    key_index_remove(session_state_folder(session), table->metadata->uuid);
+    Disks *disks = session_open_disks(session, &session->settings, &(Error){0});
+    if (disks) key_index_remove(disks, table->metadata->uuid);
+    disks_destroy(disks);
     if (!purge && !catalog_drop_moves_files(lake_catalog(lake)))
         log_note("the files of %s.%s stay in %s", id.database, id.name, table->metadata->location);
     return true;

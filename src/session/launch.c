@@ -7,9 +7,16 @@
 #include "session/job_report.h"
 #include "session/lookups.h"
 #include "session/savepoints.h"
+#include "state/disks/disks.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
+
+// What lasts through restarts.
+typedef struct Lasting {
+    JobControl *control;
+    Disks *disks;
+} Lasting;
 
 // One start of a job. A restart gets new sources and sinks.
 typedef struct Launch {
@@ -118,7 +125,7 @@ static bool is_nameless(const Session *session, const PlannedJob *job) {
 }
 
 static bool launch_init(Launch *launch, Session *session, const PlannedJob *job,
-                        JobControl *control, bool fresh, Error *err) {
+                        const Lasting *lasting, bool fresh, Error *err) {
     const Settings *settings = &job->settings;
     *launch = (Launch){.bar.endless = job->endless};
     launch->spec = (JobSpec){
@@ -130,11 +137,11 @@ static bool launch_init(Launch *launch, Session *session, const PlannedJob *job,
         .after_rollback = settings->after_rollback,
         .checkpoint_root = session_job_folder(session, settings),
         .spill_folder = settings->spill_folder,
-        .state_folder = session_state_folder(session),
+        .disks = lasting->disks,
         .lookups = &launch->lookups,
         .state = settings->state,
         .savepoint = settings->savepoint,
-        .control = control,
+        .control = lasting->control,
         .upkeep = &settings->upkeep,
         .analysis = job->analysis,
         .commit_interval_ms = settings->commit_interval_ms,
@@ -185,11 +192,11 @@ static bool wait_to_restart(const Session *session, int64_t delay_ms, const Erro
     return !*session->options.stop;
 }
 
-static bool launch_once(Session *session, const PlannedJob *job, JobControl *control, bool first,
+static bool launch_once(Session *session, const PlannedJob *job, const Lasting *lasting, bool first,
                         bool *restartable, Error *err) {
     Launch launch;
     JobStats stats = {0};
-    bool ok = launch_init(&launch, session, job, control, first && session->options.fresh, err);
+    bool ok = launch_init(&launch, session, job, lasting, first && session->options.fresh, err);
     if (ok && first && job->endless && job->mode != JOB_QUERY) job_report_start(&launch.spec);
     ok = ok &&
          (lookups_open(&launch.spec, job->endless, err) ? job_run(&launch.spec, &stats, err)
@@ -208,29 +215,43 @@ static bool launch_once(Session *session, const PlannedJob *job, JobControl *con
     return ok;
 }
 
+// Each restart for a disk leaves one fewer, so those need no strategy to end them.
+static bool launch_until_done(Session *session, const PlannedJob *job, const Lasting *lasting,
+                              Error *err) {
+    RestartHistory history = {0};
+    bool restartable;
+    bool ok = launch_once(session, job, lasting, true, &restartable, err);
+    while (restartable) {
+        int64_t delay_ms = 0;
+        bool restarts = disks_drop_failed(lasting->disks, err) ||
+                        restart_after_failure(&job->settings.restart, &history,
+                                              clock_monotonic_ms(), &delay_ms);
+        if (!restarts || !wait_to_restart(session, delay_ms, err)) break;
+        ok = launch_once(session, job, lasting, false, &restartable, err);
+    }
+    restart_history_deinit(&history);
+    return ok;
+}
+
 bool launch_job(Session *session, const PlannedJob *job, Error *err) {
+    if (!disk_settings_check(&job->settings.disks, err)) return false;
     if (session_is_dry(session)) {
         session->endless_job_ran |= job->endless && !job->is_limited;
         return savepoints_check(session, job, err);
     }
 
-    JobControl *control = NULL;
-    if (!savepoints_listen(session, job, &control, err)) return false;
+    Lasting lasting = {.disks = session_open_disks(session, &job->settings, err)};
+    if (!lasting.disks || !savepoints_listen(session, job, &lasting.control, err)) {
+        disks_destroy(lasting.disks);
+        return false;
+    }
     settings_apply_to_storage(&job->settings);
-    RestartHistory history = {0};
-    bool restartable;
-    int64_t delay_ms;
-    bool ok = launch_once(session, job, control, true, &restartable, err);
-    while (
-        restartable &&
-        restart_after_failure(&job->settings.restart, &history, clock_monotonic_ms(), &delay_ms) &&
-        wait_to_restart(session, delay_ms, err))
-        ok = launch_once(session, job, control, false, &restartable, err);
-    restart_history_deinit(&history);
+    bool ok = launch_until_done(session, job, &lasting, err);
+    disks_destroy(lasting.disks);
     // Only an endless job shows the name that was made up for it, and so can be run again.
-    if (control && !job->endless && is_nameless(session, job))
+    if (lasting.control && !job->endless && is_nameless(session, job))
         saved_files_discard_all(session_job_folder(session, &job->settings));
-    control_destroy(control);
+    control_destroy(lasting.control);
     settings_apply_to_storage(&session->settings);
 
     session->endless_job_ran |= job->endless && *session->options.stop;

@@ -82,7 +82,7 @@ bool lookups_open(const JobSpec *job, bool endless, Error *err) {
                              job->budget->limit_bytes / BUDGET_SHARE / tables->count,
                              job->stop,
                              job->spill_folder,
-                             job->state_folder,
+                             job->disks,
                              endless};
         table->stop = job->stop;
         if (!table->type->open(table, &start, err))

@@ -6,6 +6,7 @@
 #include "base/machine.h"
 #include "base/text.h"
 #include "session/statements.h"
+#include "state/disks/disks.h"
 #include "storage/retry.h"
 #include "storage/s3_registry.h"
 
@@ -83,6 +84,11 @@ static void append_escaped(Buffer *out, const char *name) {
         bool plain = isalnum((unsigned char)*at) || strchr("_-@", *at) || (*at == '.' && at > name);
         buffer_printf(out, plain ? "%c" : "%%%02X", (unsigned char)*at);
     }
+}
+
+Disks *session_open_disks(Session *session, const Settings *settings, Error *err) {
+    return disks_create(&settings->disks, session_state_folder(session),
+                        session_job_name(session, settings), err);
 }
 
 const char *session_state_folder(Session *session) {

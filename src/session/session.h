@@ -77,7 +77,8 @@ bool session_rebind_as_stream(Session *session, bool endless);
 ObjectName session_qualify(const Session *session, const ObjectName *name);
 const char *session_job_name(const Session *session, const Settings *settings);
 const char *session_job_folder(Session *session, const Settings *settings);
-const char *session_state_folder(Session *session); // The warehouse's, for key indexes.
+const char *session_state_folder(Session *session); // The warehouse's `_calve`.
+struct Disks *session_open_disks(Session *session, const Settings *settings, Error *err);
 int session_workers(const Session *session, const Settings *settings);
 NameList
 session_checkpoint_folders(Session *session); // Where any job's may be, as far as is known.

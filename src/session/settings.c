@@ -33,7 +33,6 @@ static const Option obeyed[] = {
     {"state.checkpoints.dir", OPTION_TEXT, AT(checkpoint_url)},
     {"execution.checkpointing.dir", OPTION_TEXT, AT(checkpoint_url)},
     {"io.tmp.dirs", OPTION_TEXT, AT(settings.spill_folder), "/var/tmp"},
-    {"state.backend.rocksdb.localdir", OPTION_TEXT, AT(settings.state.folders)},
     {"state.shards", OPTION_INTEGER, AT(settings.state.shard_count), .min = "1", .max = "128"},
     {SETTING_CACHE_SIZE, OPTION_SIZE, AT(settings.state.cache_bytes)},
     {"execution.close-windows-at-end", OPTION_BOOLEAN, AT(settings.state.closes_at_end), "true"},
@@ -191,6 +190,7 @@ static bool resolve(RawSettings *raw, Arena *arena, Error *err) {
 
 static bool read_obeyed(OptionReader *reader, RawSettings *raw, Error *err) {
     return options_read(reader, "", obeyed, raw, err) &&
+           disk_settings_read(reader, &raw->settings.disks, err) &&
            restart_strategy_read(reader, &raw->settings.restart, err) &&
            storage_settings_read(reader, &raw->settings.storage, err) &&
            upkeep_settings_take(reader, &raw->settings.upkeep, err);

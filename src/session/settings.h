@@ -5,6 +5,7 @@
 #include "runtime/job.h"
 #include "session/restart.h"
 #include "sql/stream/plan_stream.h"
+#include "state/disks/settings.h"
 #include "storage/settings.h"
 
 enum { WORKERS_MAX = 256 };
@@ -40,6 +41,7 @@ typedef struct Settings {
     RollbackChoice after_rollback;
     const char *wap_id, *wap_branch;
     StateSettings state;
+    DiskSettings disks;
     RestartStrategy restart;
     StorageSettings storage;
     Properties upkeep; // Those of `values` that are about the upkeep of tables.

@@ -78,7 +78,7 @@ static void *clean(void *context) {
 }
 
 bool shard_start_cleaning(StateShard *shard) {
-    if (!shard->database || !shard_is_sound(shard)) return false;
+    if (!shard->database || !shard_is_sound(shard) || home_is_moving(shard->home)) return false;
     bool rewrites = ledger_is_half_dead(shard);
     if (!rewrites && !wants_filter(shard)) return false;
     if (rewrites) {
@@ -96,12 +96,14 @@ bool shard_start_cleaning(StateShard *shard) {
                            .keys = shard_new_filter(shard, key_count)};
     int number = pthread_create(&cleaning->thread, NULL, clean, shard);
     cleaning->is_started = number == 0;
+    if (number == 0) home_enter(shard->home);
     if (number != 0) error_system(&shard->failure, number, "cannot start a thread");
     return true;
 }
 
 static void join_cleaning(StateShard *shard) {
     pthread_join(shard->cleaning.thread, NULL);
+    home_leave(shard->home);
     shard->cleaning.is_started = false;
     free_filter(shard, &shard->keys);
     if (!database_check(shard->cleaning.failure, &shard->failure)) return;

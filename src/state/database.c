@@ -62,10 +62,11 @@ database_add_filter(rocksdb_options_t *options, void *context,
     return filter;
 }
 
-Database *database_open(const char *folder, const rocksdb_options_t *options, Budget *budget,
-                        Error *err) {
+static Database *open_in(Home *home, const char *folder, const rocksdb_options_t *options,
+                         Budget *budget, Error *err) {
     Database *database = NEW(Database);
-    *database = (Database){.options = options,
+    *database = (Database){.home = home,
+                           .options = options,
                            .reading = rocks.readoptions_create(),
                            .run_path = memory_printf("%s/next-run", folder),
                            .keys.budget = budget,
@@ -76,6 +77,24 @@ Database *database_open(const char *folder, const rocksdb_options_t *options, Bu
     if (database_check(failure, err)) return database;
     database_close(database);
     return NULL;
+}
+
+Database *database_open(Home *home, const rocksdb_options_t *options, Budget *budget, Error *err) {
+    return open_in(home, home_folder(home), options, budget, err);
+}
+
+// The values of the last read stay where they are.
+bool database_reopen(Database *database, const char *folder, Database **old, Error *err) {
+    Database *next = open_in(database->home, folder, database->options, NULL, err);
+    if (!next) return false;
+    Database former = *database;
+    *database = *next;
+    database->keys = former.keys;
+    database->values = former.values;
+    former.keys = former.values = (Buffer){0};
+    *next = former;
+    *old = next;
+    return true;
 }
 
 void database_close(Database *database) {
@@ -115,8 +134,10 @@ bool database_read(Database *database, Bytes prefix, const Bytes *keys, size_t c
 
     rocksdb_pinnableslice_t *found[DATABASE_READ_KEYS_MAX];
     char *failures[DATABASE_READ_KEYS_MAX];
+    uint64_t begun = home_begin_reading();
     rocks.batched_multi_get_cf(database->handle, database->reading, database->family, count, starts,
                                lengths, found, failures, true);
+    home_end_reading(database->home, begun);
     bool ok = true;
     for (size_t i = 0; i < count; i++) {
         ok &= database_check(failures[i], err);

@@ -4,9 +4,11 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "state/disks/home.h"
 #include "state/rocks.h"
 
 typedef struct Database {
+    Home *home;
     rocksdb_t *handle;
     const rocksdb_options_t *options;
     rocksdb_column_family_handle_t *family;
@@ -37,10 +39,11 @@ rocksdb_compactionfilter_t *database_add_filter(
 void database_hook_keep(void *context);
 const char *database_hook_name(void *context);
 
-// Borrows `options`. Makes a database if the folder has none.
-Database *database_open(const char *folder, const rocksdb_options_t *options, Budget *budget,
-                        Error *err);
+// Borrows `options`. Makes a database if the home's folder has none.
+Database *database_open(Home *home, const rocksdb_options_t *options, Budget *budget, Error *err);
 void database_close(Database *database); // Accepts NULL.
+// Carries on in a copy of its folder, between runs. `old` takes what is left to close.
+bool database_reopen(Database *database, const char *folder, Database **old, Error *err);
 
 // The keys rise. A value is empty if there is none, and lasts until the next call.
 bool database_read(Database *database, Bytes prefix, const Bytes *keys, size_t count, Bytes *values,

@@ -2,6 +2,7 @@
 
 // The first byte of each key in the database.
 enum { SPACE_NOTES, SPACE_KEYS };
+enum { SHORT_VALUE_BYTES = 256 };
 
 // Of the budget. Reads come sorted, so a larger one would gain little.
 enum { BLOCK_CACHE_SHARE = 32 };
@@ -22,7 +23,6 @@ struct StateDisk {
     rocksdb_options_t *options;
     rocksdb_compactionfilter_t *filter;
     Database *database;
-    Buffer swept; // Belongs to the one thread that merges.
 };
 
 static char *join_values(void *context, const char *key, size_t key_length, const char *first,
@@ -50,10 +50,14 @@ static char *join_parts(void *context, const char *key, size_t key_length, const
 static unsigned char is_dead(void *context, int level, const char *key, size_t key_length,
                              const char *value, size_t length, char **new_value, size_t *new_length,
                              unsigned char *changed) {
-    StateDisk *disk = context;
+    const StateSweeper *sweeper = ((const StateDisk *)context)->sweeper;
     if (key[0] != SPACE_KEYS) return false;
-    char *copy = memcpy(buffer_reserve(&disk->swept, length), value, length);
-    return disk->sweeper->sweep_saved(disk->sweeper->context, copy, length) == 0;
+    char room[SHORT_VALUE_BYTES + PADDING_BYTES];
+    char *copy = length <= SHORT_VALUE_BYTES ? room : memory_allocate(length + PADDING_BYTES);
+    bool is_all_dead =
+        sweeper->sweep_saved(sweeper->context, memcpy(copy, value, length), length) == 0;
+    if (copy != room) free(copy);
+    return is_all_dead;
 }
 
 static void note_data(StateDisk *disk) {
@@ -61,24 +65,19 @@ static void note_data(StateDisk *disk) {
     disk->is_empty = false;
 }
 
-StateDisk *state_disk_open(const char *folder, const StateSweeper *sweeper, Budget *budget,
-                           Error *err) {
+StateDisk *state_disk_open(Home *home, const StateSweeper *sweeper, Budget *budget, Error *err) {
     size_t cache_bytes = MAX(budget->limit_bytes / BLOCK_CACHE_SHARE, BLOCK_CACHE_BYTES_MIN);
     rocksdb_options_t *options = database_options(SETTINGS, TABLE_SETTINGS, cache_bytes, err);
     if (!options) return NULL;
     StateDisk *disk = NEW(StateDisk);
-    *disk = (StateDisk){sweeper,
-                        budget,
-                        cache_bytes + WORK_BYTES,
-                        .is_empty = true,
-                        .options = options,
-                        .swept.budget = budget};
+    *disk = (StateDisk){sweeper, budget, cache_bytes + WORK_BYTES, .is_empty = true,
+                        .options = options};
     disk->filter = database_add_filter(options, disk, is_dead);
     rocks.options_set_merge_operator(options, rocks.mergeoperator_create(disk, database_hook_keep,
                                                                          join_values, join_parts,
                                                                          NULL, database_hook_name));
 
-    disk->database = database_open(folder, options, budget, err);
+    disk->database = database_open(home, options, budget, err);
     if (!disk->database) {
         state_disk_close(disk);
         return NULL;
@@ -93,8 +92,15 @@ void state_disk_close(StateDisk *disk) {
     rocks.options_destroy(disk->options);
     rocks.compactionfilter_destroy(disk->filter);
     if (!disk->is_empty) budget_release(disk->budget, disk->working_bytes);
-    buffer_deinit(&disk->swept);
     free(disk);
+}
+
+// The old database's merges call back into this struct, which its store may close at any time.
+bool state_disk_reopen(StateDisk *disk, const char *folder, Error *err) {
+    Database *old = NULL;
+    bool ok = database_reopen(disk->database, folder, &old, err);
+    database_close(old);
+    return ok;
 }
 
 bool state_disk_is_empty(const StateDisk *disk) {

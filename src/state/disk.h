@@ -8,9 +8,9 @@
 typedef struct StateDisk StateDisk;
 
 // Borrows its arguments. Makes a database if the folder has none.
-StateDisk *state_disk_open(const char *folder, const StateSweeper *sweeper, Budget *budget,
-                           Error *err);
-void state_disk_close(StateDisk *disk); // Accepts NULL.
+StateDisk *state_disk_open(Home *home, const StateSweeper *sweeper, Budget *budget, Error *err);
+void state_disk_close(StateDisk *disk);                                  // Accepts NULL.
+bool state_disk_reopen(StateDisk *disk, const char *folder, Error *err); // In a copy of its own.
 bool state_disk_is_empty(const StateDisk *disk);
 
 // The keys rise. A value is empty if there is none, and lasts until the next call.

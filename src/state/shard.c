@@ -1,14 +1,9 @@
 // A shard's turns, and what happens to its memory between them.
 #include "state/shard.h"
 
-#include "base/random.h"
-#include "state/folder.h"
-
 #include <malloc.h>
-#include <unistd.h>
 
 enum {
-    FOLDER_ATTEMPTS = 3,
     LEAST_SHARE = 4, // A shard may always keep this part of its even share of the budget.
 };
 #define KEPT_SCRATCH_BYTES (64 * KIB)
@@ -18,26 +13,20 @@ bool shard_report(const StateShard *shard, Error *err) {
     *err = shard->failure;
     if (err->kind == ERR_IO && !err->hint[0])
         error_hint(err, "Run the job again. If the disk is full or failing, first set "
-                        "'state.backend.rocksdb.localdir' to another.");
-    return error_context(err, "keeping state in \"%s\"", shard->parent_folder);
+                        "'" SETTING_DIRECTORIES "' to another.");
+    return error_context(err, "keeping state in \"%s\"", home_root(shard->home));
 }
 
 const char *state_shard_folder(StateShard *shard, Error *err) {
-    // Another job may take a folder for abandoned, in the moment before it is held.
-    for (int attempt = 0; !shard->folder && attempt < FOLDER_ATTEMPTS; attempt++) {
-        char *path = memory_printf("%s/" SHARD_FOLDER_PREFIX "%d-%s", shard->parent_folder,
-                                   (int)(shard - shard->state->shards), uuid_generate().text);
-        Error failure;
-        shard->held = state_folder_hold(path, &failure);
-        if (shard->held >= 0 && state_folder_is_at(shard->held, path)) return shard->folder = path;
-        if (shard->held >= 0) {
-            close(shard->held);
-            error_set(&failure, ERR_IO, "\"%s\" was removed", path);
-        }
-        free(path);
-        if (attempt + 1 == FOLDER_ATTEMPTS) *err = failure;
-    }
-    return shard->folder;
+    return home_need_folder(shard->home, err);
+}
+
+void state_shard_pin(StateShard *shard) {
+    home_enter(shard->home);
+}
+
+void state_shard_unpin(StateShard *shard) {
+    home_leave(shard->home);
 }
 
 static size_t cache_share_bytes(const StateShard *shard) {

@@ -15,7 +15,6 @@
 
 #include <pthread.h>
 
-#define SHARD_FOLDER_PREFIX "shard-"
 #define LEDGER_TABLE UINT32_MAX
 
 struct StateTable {
@@ -71,9 +70,7 @@ struct StateShard {
     Buffer scratch, order;
     Error failure; // The first, which is for good.
 
-    const char *parent_folder;
-    char *folder; // NULL until it is needed.
-    int held;
+    Home *home; // Entered but for a moment between steps, and by the cleaning too.
     rocksdb_options_t *options;
     rocksdb_compactionfilter_t *filter;
     Database *database;     // NULL until entries first leave memory.
@@ -151,6 +148,7 @@ void shard_write_out(StateTable *table, EntryMap *map); // All of it, which it l
 typedef enum Storing { STORE_ALL, STORE_REMOVALS, STORE_LEAVING } Storing;
 bool shard_disk_open(StateShard *shard);
 void shard_disk_close(StateShard *shard);
+Tenant shard_tenant(StateShard *shard);
 uint32_t shard_disk_split_key(Bytes *key); // Takes the table's id off a key of RocksDB's.
 // As database_read(). The values are in their stored form.
 bool shard_disk_read(StateTable *table, const Bytes *keys, size_t count, Bytes *values);

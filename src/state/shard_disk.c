@@ -6,10 +6,10 @@
 #include "state/stored_value.h"
 
 #include <endian.h>
-#include <sys/resource.h>
 
 enum {
     BLOCK_CACHE_SHARE = 16, // Of the whole budget.
+    MERGES_SHARE = 8,       // Likewise, at most.
     MERGE_THREADS_MAX = 4,
     OPEN_FILES = 512,    // Of all shards,
     OPEN_FILES_MIN = 24, // but so many for each.
@@ -58,12 +58,11 @@ static unsigned char is_expired(void *context, int level, const char *key, size_
     return false;
 }
 
-// Many shards need more descriptors than the usual soft limit allows.
-static void allow_descriptors(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
+// A merge keeps one disk busy, so with fewer threads than disks some would idle.
+static size_t merge_thread_count(const State *state, size_t limit_bytes) {
+    size_t for_cores = MIN(limit_bytes / BUDGET_BYTES_PER_MERGE_THREAD, MERGE_THREADS_MAX);
+    size_t for_disks = MIN(disks_count(state->options.disks), (size_t)state->options.shard_count);
+    return MAX(MAX(for_cores, MIN(for_disks, limit_bytes / MERGES_SHARE / MERGE_BYTES)), 1);
 }
 
 // All shards share one block cache, and the threads that merge.
@@ -71,7 +70,7 @@ static void make_shared_options(State *state, Error *err) {
     Budget *share = state->options.budget;
     size_t limit_bytes = (share->parent ? share->parent : share)->limit_bytes;
     size_t cache_bytes = MAX(limit_bytes / BLOCK_CACHE_SHARE, MIB);
-    size_t threads = MIN(MAX(limit_bytes / BUDGET_BYTES_PER_MERGE_THREAD, 1), MERGE_THREADS_MAX);
+    size_t threads = merge_thread_count(state, limit_bytes);
     char *settings = memory_printf(SETTINGS, threads,
                                    MAX(OPEN_FILES / state->options.shard_count, OPEN_FILES_MIN));
     state->database_options = database_options(settings, TABLE_SETTINGS, cache_bytes, err);
@@ -79,7 +78,6 @@ static void make_shared_options(State *state, Error *err) {
     if (!state->database_options) return;
     state->database_bytes = cache_bytes + threads * MERGE_BYTES;
     budget_charge(share, state->database_bytes);
-    allow_descriptors();
 }
 
 bool shard_disk_open(StateShard *shard) {
@@ -97,7 +95,7 @@ bool shard_disk_open(StateShard *shard) {
     budget_charge(state->options.budget, DATABASE_BYTES);
     shard->filter = database_add_filter(shard->options, shard, is_expired);
     shard->database =
-        database_open(shard->folder, shard->options, state->options.budget, &shard->failure);
+        database_open(shard->home, shard->options, state->options.budget, &shard->failure);
     return shard->database;
 }
 
@@ -108,6 +106,25 @@ void shard_disk_close(StateShard *shard) {
     rocks.options_destroy(shard->options);
     rocks.compactionfilter_destroy(shard->filter);
     budget_release(shard->state->options.budget, DATABASE_BYTES);
+}
+
+static bool reopen(void *context, const char *folder, void **old, Error *err) {
+    StateShard *shard = context;
+    Database *former = NULL;
+    if (shard->database && !database_reopen(shard->database, folder, &former, err)) return false;
+    *old = former;
+    char *journal = shard->journal.path;
+    if (journal) shard->journal.path = memory_printf("%s%s", folder, strrchr(journal, '/'));
+    free(journal);
+    return true;
+}
+
+static void retire(void *old) {
+    database_close(old);
+}
+
+Tenant shard_tenant(StateShard *shard) {
+    return (Tenant){reopen, retire, shard};
 }
 
 static uint64_t note_record(StateTable *table, Bytes key, Bytes stored) {

@@ -39,11 +39,11 @@ static char *new_name(const char *kind) {
 }
 
 static char *path_of(const StateShard *shard, const char *name) {
-    return memory_printf("%s/%s", shard->folder, name);
+    return memory_printf("%s/%s", home_folder(shard->home), name);
 }
 
 static void remove_file(StateShard *shard, const StateFile *file) {
-    unlinkat(shard->held, file->name, 0);
+    unlinkat(home_descriptor(shard->home), file->name, 0);
     free((char *)file->name);
 }
 
@@ -172,8 +172,10 @@ static bool keep_file(StateShard *shard, DIR *pinned, const char *name, StateFil
     struct stat status = {0};
     char *kept = new_name(name);
     bool ok = fstatat(dirfd(pinned), name, &status, 0) == 0 &&
-              renameat(dirfd(pinned), name, shard->held, kept) == 0;
-    if (!ok) error_system(&shard->failure, errno, "cannot make \"%s/%s\"", shard->folder, kept);
+              renameat(dirfd(pinned), name, home_descriptor(shard->home), kept) == 0;
+    if (!ok)
+        error_system(&shard->failure, errno, "cannot make \"%s/%s\"", home_folder(shard->home),
+                     kept);
     LIST_PUSH(&shard->files, (StateFile){kept, (uint64_t)status.st_size});
     return ok;
 }
@@ -200,7 +202,7 @@ static void pin_database(StateShard *shard, StateFiles *old) {
     } else if (shard_is_sound(shard)) {
         error_system(&shard->failure, errno, "cannot list \"%s\"", path);
     }
-    state_folders_remove(shard->folder, STATE_INNER_FOLDER, 0);
+    state_folders_remove(home_folder(shard->home), STATE_INNER_FOLDER, 0);
     free(path);
 }
 
@@ -280,7 +282,7 @@ bool state_snapshot(State *state, TaskPool *pool, Error *err) {
 }
 
 ShardFiles state_shard_files(const StateShard *shard) {
-    return (ShardFiles){shard->folder, shard->files.items, shard->files.count};
+    return (ShardFiles){home_folder(shard->home), shard->files.items, shard->files.count};
 }
 
 static bool check_name(const char *name, Error *err) {
@@ -293,9 +295,10 @@ static bool check_name(const char *name, Error *err) {
 // RocksDB changes none of the files that it is given: it starts a new manifest.
 static bool link_for_database(StateShard *shard, const StateFile *file) {
     const char *name = kind_of(file);
-    if (linkat(shard->held, file->name, shard->held, name, 0) != 0)
-        return error_system(&shard->failure, errno, "cannot link \"%s/%s\"", shard->folder,
-                            file->name);
+    if (linkat(home_descriptor(shard->home), file->name, home_descriptor(shard->home), name, 0) !=
+        0)
+        return error_system(&shard->failure, errno, "cannot link \"%s/%s\"",
+                            home_folder(shard->home), file->name);
     if (!is_manifest(name)) return true;
 
     shard->restored_database = true;
@@ -321,7 +324,7 @@ static bool replay(void *context, const JournalRecord *records, size_t count, Er
 }
 
 bool state_shard_restore(StateShard *shard, const StateFile *files, size_t count, Error *err) {
-    ASSERT(!shard->tables && shard->files.count == 0 && (shard->folder || count == 0));
+    ASSERT(!shard->tables && shard->files.count == 0 && (home_folder(shard->home) || count == 0));
     Error *failure = &shard->failure;
     bool ok = true, has_database = false;
     for (size_t i = 0; ok && i < count; i++) {
@@ -331,7 +334,8 @@ bool state_shard_restore(StateShard *shard, const StateFile *files, size_t count
         ok = is_journal(&files[i]) || link_for_database(shard, &files[i]);
     }
     if (ok && has_database && !shard->restored_database)
-        ok = error_set(failure, ERR_INPUT, "the state in \"%s\" lacks a manifest", shard->folder);
+        ok = error_set(failure, ERR_INPUT, "the state in \"%s\" lacks a manifest",
+                       home_folder(shard->home));
     ok = ok && (!has_database || shard_disk_open(shard));
 
     for (size_t i = 0; ok && i < count; i++) {

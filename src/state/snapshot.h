@@ -26,6 +26,9 @@ bool state_snapshot(State *state, TaskPool *pool, Error *err);
 // state_snapshot() or state_destroy(). Until then any thread may read or hard-link them, beside the
 // steps. They are not synced to the disk.
 ShardFiles state_shard_files(const StateShard *shard);
+// Another thread asks for them and reads them between these, which keep the shard on its disk.
+void state_shard_pin(StateShard *shard);
+void state_shard_unpin(StateShard *shard);
 
 // What goes with a snapshot's files, for each table that has ever had a TTL.
 typedef struct TableAging {

@@ -1,25 +1,17 @@
-#include "state/folder.h"
 #include "state/shard.h"
-
-#include <unistd.h>
 
 enum { MAINTENANCE_PAUSE_MS = 100 };
 
-// Folders are swept, so one of the user's gets a folder inside it that is ours alone.
 static void place_shards(State *state) {
-    const StateOptions *options = &state->options;
-    Arena *arena = &state->arena;
-    LIST(const char *) parents = {0};
-    char *rest = arena_strdup(arena, options->other_folders ? options->other_folders : "");
-    for (const char *path; (path = strtok_r(rest, ",:", &rest));)
-        ARENA_PUSH(arena, &parents, arena_printf(arena, "%s/calve-state", path));
-    if (parents.count == 0) ARENA_PUSH(arena, &parents, arena_strdup(arena, options->folder));
-
-    for (size_t i = 0; i < parents.count; i++) {
-        state_folders_remove(parents.items[i], SHARD_FOLDER_PREFIX, 0);
-        for (size_t number = i; number < (size_t)options->shard_count; number += parents.count)
-            state->shards[number].parent_folder = parents.items[i];
-    }
+    size_t count = (size_t)state->options.shard_count;
+    HomeRequest *requests = ARENA_ARRAY(&state->arena, HomeRequest, count);
+    Home **homes = ARENA_ARRAY(&state->arena, Home *, count);
+    for (size_t i = 0; i < count; i++)
+        requests[i] = (HomeRequest){HOME_STATE, arena_printf(&state->arena, "state-%zu", i),
+                                    .tenant = shard_tenant(&state->shards[i])};
+    homes_place(state->options.disks, requests, count, homes);
+    for (size_t i = 0; i < count; i++)
+        state->shards[i].home = homes[i];
 }
 
 State *state_create(const StateOptions *options) {
@@ -40,6 +32,7 @@ State *state_create(const StateOptions *options) {
 }
 
 static void destroy_shard(StateShard *shard) {
+    home_settle(shard->home);
     shard_disk_close(shard);
     for (StateTable *table = shard->tables, *next; table; table = next) {
         next = table->next;
@@ -55,12 +48,7 @@ static void destroy_shard(StateShard *shard) {
     buffer_deinit(&shard->journal.block);
     buffer_deinit(&shard->scratch);
     buffer_deinit(&shard->order);
-    if (!shard->folder) return;
-
-    Error ignored; // The next job removes what is left.
-    if (state_folder_empty(shard->held, shard->folder, &ignored)) rmdir(shard->folder);
-    close(shard->held);
-    free(shard->folder);
+    home_close(shard->home, false);
 }
 
 void state_destroy(State *state) {
@@ -101,9 +89,17 @@ static bool clean_next(State *state, Error *err) {
     return shard_report(shard, err);
 }
 
+// If its copy on another disk has caught up, the switch is made before it is entered again.
+static void offer_switch(const StateShard *shard) {
+    if (!home_is_moving(shard->home)) return;
+    home_leave(shard->home);
+    home_enter(shard->home);
+}
+
 bool state_maintain(State *state, int64_t now_ms, TaskPool *pool, Error *err) {
     bool wants_tidying = false;
     for (int i = 0; i < state->options.shard_count; i++) {
+        offer_switch(&state->shards[i]);
         state_shard_begin_turn(&state->shards[i], now_ms);
         wants_tidying |= shard_wants_tidying(&state->shards[i]);
     }

@@ -5,20 +5,18 @@
 #pragma once
 
 #include "base/task_pool.h"
+#include "state/disks/disks.h"
 #include "state/table.h"
 
 typedef struct State State;
 
 typedef struct StateOptions {
-    // Local working space, which jobs may share. Each shard makes a folder in it when it needs one,
-    // and removes that at the end. Those that killed processes left are removed at the start.
-    const char *folder;
+    // Each shard makes a folder on one of them when it needs one, and removes that at the end.
+    Disks *disks;
     int shard_count;    // A power of two, at most the number of key groups.
     Budget *budget;     // Its own share. Entries are written out while budget_is_short says so.
     size_t cache_bytes; // A further limit on the entries that are kept between turns, or SIZE_MAX.
     const atomic_bool *stop;
-    // If this names any folders, divided by ',' or ':', they take the shards in turn instead.
-    const char *other_folders;
 } StateOptions;
 
 State *state_create(const StateOptions *options);
@@ -28,7 +26,8 @@ int state_shard_count(const State *state);
 StateShard *state_shard(State *state, int number);
 
 // Call it between steps, also when no rows come. It frees the memory and the disk that expired and
-// removed entries hold, and takes memory from shards that have no turns. Mostly it does nothing.
+// removed entries hold, and takes memory from shards that have no turns. It is also when a
+// shard switches to another disk. Mostly it does nothing.
 bool state_maintain(State *state, int64_t now_ms, TaskPool *pool, Error *err);
 
 typedef struct StateFigures {

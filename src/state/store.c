@@ -4,10 +4,7 @@
 #include "base/log.h"
 #include "state/cache.h"
 #include "state/disk.h"
-#include "state/folder.h"
 #include "state/key_order.h"
-
-#include <unistd.h>
 
 enum {
     CACHES_SHARE = 4,         // The part of the budget that all stores can count on together.
@@ -16,8 +13,7 @@ enum {
 };
 
 struct StateStore {
-    char *folder;
-    int held;
+    Home *home; // Entered for each use of the disk, so that it can move in between.
     StateSweeper sweeper;
     const atomic_bool *stop;
     Budget share;
@@ -29,13 +25,24 @@ struct StateStore {
 
 static atomic_size_t store_count;
 
-StateStore *state_store_create(const char *folder, StateSweeper sweeper, Budget *budget,
-                               const atomic_bool *stop, Error *err) {
-    int held = state_folder_hold(folder, err);
-    if (held < 0) return NULL;
+static bool reopen(void *context, const char *folder, void **old, Error *err) {
+    const StateStore *store = context;
+    return !store->disk || state_disk_reopen(store->disk, folder, err);
+}
+
+StateStore *state_store_create(Disks *disks, const char *name, const char *folder_name,
+                               StateSweeper sweeper, Budget *budget, const atomic_bool *stop,
+                               Error *err) {
     StateStore *store = NEW(StateStore);
-    *store = (StateStore){memory_strdup(folder), held, sweeper, stop, .share.parent = budget};
+    *store = (StateStore){.sweeper = sweeper, .stop = stop, .share.parent = budget};
     store->cache.budget = &store->share;
+    HomeRequest request = {HOME_INDEX, name, folder_name, {reopen, .context = store}};
+    store->home = home_open(disks, &request, err);
+    if (!store->home) {
+        free(store);
+        return NULL;
+    }
+    home_leave(store->home);
     store_count++;
     return store;
 }
@@ -43,42 +50,48 @@ StateStore *state_store_create(const char *folder, StateSweeper sweeper, Budget 
 void state_store_destroy(StateStore *store) {
     if (!store) return;
     store_count--;
+    home_settle(store->home);
     state_disk_close(store->disk);
     state_cache_deinit(&store->cache);
-    if (store->held >= 0) close(store->held);
-    free(store->folder);
+    home_close(store->home, true);
     free(store);
 }
 
+const char *state_store_root(const StateStore *store) {
+    return home_root(store->home);
+}
+
 static bool open_disk(StateStore *store, Error *err) {
-    store->disk = state_disk_open(store->folder, &store->sweeper, store->share.parent, err);
+    store->disk = state_disk_open(store->home, &store->sweeper, store->share.parent, err);
     store->is_sound = store->disk;
     store->cache_has_all = store->disk && state_disk_is_empty(store->disk);
     return store->disk;
 }
 
 bool state_store_load(StateStore *store, NoteVisitor visit, void *context, Error *err) {
-    return open_disk(store, err) && state_disk_visit_notes(store->disk, visit, context, err);
+    home_enter(store->home);
+    bool ok = open_disk(store, err) && state_disk_visit_notes(store->disk, visit, context, err);
+    home_leave(store->home);
+    return ok;
 }
 
-static bool holds_folder(const StateStore *store) {
-    return state_folder_is_at(store->held, store->folder);
+static bool clear_disk(StateStore *store, Error *err) {
+    if (store->is_sound && state_disk_is_empty(store->disk) && home_is_intact(store->home))
+        return true;
+    state_disk_close(store->disk);
+    store->disk = NULL;
+    store->is_sound = false;
+    return home_empty(store->home, err) && fault_point("state.emptied", err) &&
+           open_disk(store, err);
 }
 
 bool state_store_clear(StateStore *store, Error *err) {
     state_cache_empty(&store->cache);
     if (state_store_is_full(store)) state_cache_deinit(&store->cache);
-    if (store->is_sound && state_disk_is_empty(store->disk) && holds_folder(store)) return true;
-
-    state_disk_close(store->disk);
-    store->disk = NULL;
-    store->is_sound = false;
-    if (!holds_folder(store)) {
-        if (store->held >= 0) close(store->held);
-        store->held = state_folder_hold(store->folder, err);
-    }
-    return store->held >= 0 && state_folder_empty(store->held, store->folder, err) &&
-           fault_point("state.emptied", err) && open_disk(store, err);
+    home_enter(store->home);
+    bool ok = clear_disk(store, err);
+    home_leave(store->home);
+    return ok;
 }
 
 // As budget_is_short(), but before the cache takes the memory.
@@ -153,7 +166,10 @@ static bool read_some(StateStore *store, const Bytes *keys, const OrderedKey *or
     Bytes wanted[DATABASE_READ_KEYS_MAX], stored[DATABASE_READ_KEYS_MAX];
     for (size_t i = 0; i < count; i++)
         wanted[i] = keys[order[i].number];
-    if (!state_disk_read(store->disk, wanted, count, stored, err)) return false;
+    home_enter(store->home);
+    bool ok = state_disk_read(store->disk, wanted, count, stored, err);
+    home_leave(store->home);
+    if (!ok) return false;
 
     bool keeps = !state_store_is_full(store);
     uint32_t hashes[PREFETCH_KEYS];
@@ -228,7 +244,7 @@ static bool write_entries(StateStore *store, bool evicts, Error *err) {
     }
     arena_deinit(&arena);
     log_debug("saving %zu of the %zu keys in memory to \"%s\"", count, cache->key_count,
-              store->folder);
+              home_folder(store->home));
     if (evicts) {
         state_cache_deinit(cache);
         store->cache_has_all = false;
@@ -241,10 +257,13 @@ static int compare_notes(const void *left, const void *right) {
 }
 
 bool state_store_save(StateStore *store, StateNote *notes, size_t count, Error *err) {
-    if (!holds_folder(store)) return error_set(err, ERR_IO, "\"%s\" was removed", store->folder);
     qsort(notes, count, sizeof *notes, compare_notes);
     bool evicts = state_store_is_full(store);
-    store->is_sound = state_disk_begin_run(store->disk, notes, count, store->stop, err) &&
+    home_enter(store->home);
+    store->is_sound = (home_is_intact(store->home) ||
+                       error_set(err, ERR_IO, "\"%s\" was removed", home_folder(store->home))) &&
+                      state_disk_begin_run(store->disk, notes, count, store->stop, err) &&
                       write_entries(store, evicts, err) && state_disk_finish_run(store->disk, err);
+    home_leave(store->home);
     return store->is_sound;
 }

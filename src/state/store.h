@@ -10,7 +10,7 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
-#include "base/error.h"
+#include "state/disks/home.h"
 
 typedef struct StateStore StateStore;
 
@@ -29,11 +29,14 @@ typedef struct StateNote {
 
 typedef bool (*NoteVisitor)(StateNote note, void *context, Error *err);
 
-// Holds a folder, which it makes if need be. Fails with ERR_CONFLICT if another store holds it.
-// `stop` ends any wait for RocksDB. Then comes state_store_load(), or state_store_clear().
-StateStore *state_store_create(const char *folder, StateSweeper sweeper, Budget *budget,
-                               const atomic_bool *stop, Error *err);
-void state_store_destroy(StateStore *store); // Saves nothing. Accepts NULL.
+// Holds the folder of that name, on some disk, and makes it if need be. Fails with ERR_CONFLICT if
+// another store holds it. `name` is for people, and `stop` ends any wait for RocksDB.
+// Then comes state_store_load(), or state_store_clear().
+StateStore *state_store_create(Disks *disks, const char *name, const char *folder_name,
+                               StateSweeper sweeper, Budget *budget, const atomic_bool *stop,
+                               Error *err);
+void state_store_destroy(StateStore *store);           // Saves nothing. Accepts NULL.
+const char *state_store_root(const StateStore *store); // Its directory, for messages.
 
 // Takes up what the folder holds, and visits the notes in the order of their names.
 bool state_store_load(StateStore *store, NoteVisitor visit, void *context, Error *err);

@@ -84,7 +84,8 @@ void table_expire(StateTable *table) {
 }
 
 static bool damaged(StateShard *shard) {
-    return error_set(&shard->failure, ERR_INPUT, "a value in \"%s\" is damaged", shard->folder);
+    return error_set(&shard->failure, ERR_INPUT, "a value in \"%s\" is damaged",
+                     home_folder(shard->home));
 }
 
 // The value is empty if there is none, or it has expired.

@@ -1,11 +1,10 @@
-// An index lives in <state folder>/indexes/<table>-<key>-<n>. The first two are hashes, and n is
-// the lowest that no other process or sink holds.
+// An index lives in indexes/<table>-<key>-<n> on one of the disks. The first two are hashes, and n
+// is the lowest that no other process or sink holds.
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "iceberg/lineage.h"
 #include "iceberg/schema.h"
-#include "state/folder.h"
 #include "table/key_index/state.h"
 
 #include <inttypes.h>
@@ -20,7 +19,6 @@ KeyIndex *key_index_create(const KeyIndexOptions *options) {
     KeyIndex *index = NEW(KeyIndex);
     Arena *arena = &index->arena;
     index->options = *options;
-    index->options.state_folder = arena_strdup(arena, options->state_folder);
     index->options.table_name = arena_strdup(arena, options->table_name);
     for (size_t i = 0; i < options->key_count; i++)
         ARENA_PUSH(arena, &index->key_ids, options->key_ids[i]);
@@ -87,20 +85,21 @@ static const char *table_prefix(const char *uuid, Arena *arena) {
 static bool hold_folder(KeyIndex *index, Error *err) {
     const KeyIndexOptions *options = &index->options;
     Arena *arena = &index->following;
-    const char *parent = arena_printf(arena, "%s/indexes", options->state_folder);
+    const char *name = arena_printf(arena, "index-%s", options->table_name);
     Bytes ids = {(const char *)options->key_ids, options->key_count * sizeof *options->key_ids};
     for (int copy = 1; !index->store; copy++) {
-        const char *folder = arena_printf(
-            arena, "%s/%s%08" PRIx32 "-%d", parent, table_prefix(index->table->uuid, arena),
-            (uint32_t)hash_bytes(ids, (uint64_t)options->version_id), copy);
-        index->store = state_store_create(folder, roster_sweeper(&index->roster), options->budget,
-                                          options->stop, err);
+        const char *folder =
+            arena_printf(arena, "%s%08" PRIx32 "-%d", table_prefix(index->table->uuid, arena),
+                         (uint32_t)hash_bytes(ids, (uint64_t)options->version_id), copy);
+        index->store =
+            state_store_create(options->disks, name, folder, roster_sweeper(&index->roster),
+                               options->budget, options->stop, err);
         if (!index->store && err->kind != ERR_CONFLICT) return false;
         if (index->store)
             explain_build(index,
                           copy == 1 ? "none is saved" : "another job is using the saved one");
     }
-    state_folders_remove(parent, "", IDLE_INDEX_S);
+    homes_remove(options->disks, HOME_INDEX, "", IDLE_INDEX_S);
     return true;
 }
 
@@ -192,7 +191,7 @@ static bool give_up(KeyIndex *index, Error *err) {
     if (index->store_failed) {
         if (!err->hint[0])
             error_hint(err, "See that \"%s\" can be written, and that its disk has room.",
-                       index->options.state_folder);
+                       state_store_root(index->store));
         close_store(index);
     }
     return error_context(err, "updating the key index of %s", index->options.table_name);
@@ -266,9 +265,8 @@ bool key_index_find(KeyIndex *index, const Bytes *keys, size_t count, Arena *are
     return ok || give_up(index, err);
 }
 
-void key_index_remove(const char *state_folder, const char *table_uuid) {
+void key_index_remove(Disks *disks, const char *table_uuid) {
     Arena arena = {0};
-    state_folders_remove(arena_printf(&arena, "%s/indexes", state_folder),
-                         table_prefix(table_uuid, &arena), 0);
+    homes_remove(disks, HOME_INDEX, table_prefix(table_uuid, &arena), 0);
     arena_deinit(&arena);
 }

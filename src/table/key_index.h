@@ -6,14 +6,15 @@
 #pragma once
 
 #include "iceberg/deletes.h"
+#include "state/disks/disks.h"
 #include "state/key_bytes.h"
 
 typedef struct KeyIndex KeyIndex;
 
 typedef struct KeyIndexOptions {
-    const char *state_folder; // The local `_calve`.
-    const char *table_name;   // For the log.
-    const int32_t *key_ids;   // The key's fields, in the order in which keys are encoded.
+    Disks *disks;
+    const char *table_name; // For the log.
+    const int32_t *key_ids; // The key's fields, in the order in which keys are encoded.
     size_t key_count;
     int32_t version_id; // The field that holds a row's version, or 0.
     Budget *budget;
@@ -59,4 +60,4 @@ bool key_index_find(KeyIndex *index, const Bytes *keys, size_t count, Arena *are
                     KeyMatches *matches, Error *err);
 
 // Removes the indexes of a table that was dropped, unless they are in use.
-void key_index_remove(const char *state_folder, const char *table_uuid);
+void key_index_remove(Disks *disks, const char *table_uuid);

@@ -3,6 +3,7 @@
 #include "state/ordered.h"
 #include "state/queue.h"
 #include "state/state.h"
+#include "support/disks_fixture.h"
 #include "support/test.h"
 
 enum { ITEMS = 6000, TURNS = 240, TTL_MS = 25, LONG_BYTES = 5000 };
@@ -27,7 +28,8 @@ typedef struct Trial {
 static Trial *trial_create(uint64_t seed, size_t cache_bytes, int64_t ttl_ms) {
     Trial *trial = NEW(Trial);
     *trial = (Trial){{seed}, {.limit_bytes = GIB}, .now_ms = 1000, .ttl_ms = ttl_ms};
-    trial->state = state_create(&(StateOptions){test_folder(), 1, &trial->budget, cache_bytes});
+    trial->state =
+        state_create(&(StateOptions){test_disks(test_folder()), 1, &trial->budget, cache_bytes});
     trial->shard = state_shard(trial->state, 0);
     state_shard_begin_turn(trial->shard, trial->now_ms);
     trial->table = state_shard_table(trial->shard, 0, ttl_ms);

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "storage/local.h"
+#include "support/disks_fixture.h"
 #include "support/state_fixture.h"
 #include "support/test.h"
 
@@ -368,21 +369,26 @@ static void a_full_disk_is_reported_and_the_last_snapshot_stays_good(void **stat
 static void the_folders_of_a_killed_job_go_and_those_of_a_live_one_stay(void **state) {
     Error err;
     Budget budget = {GIB};
-    StateOptions options = {test_folder(), 2, &budget, SIZE_MAX};
-    State *live = state_create(&options);
-    assert_ok(state_shard_folder(state_shard(live, 0), &err), &err);
+    const char *root = test_folder();
+    char *parent = memory_printf("%s/state", root);
+    Disks *disks = test_disks(root);
     pid_t child = fork();
+    State *live = state_create(&(StateOptions){disks, 2, &budget, SIZE_MAX});
+    const char *folder = state_shard_folder(state_shard(live, 0), &err);
+    assert_ok(folder, &err);
     if (child == 0) {
-        const char *folder = state_shard_folder(state_shard(state_create(&options), 1), &err);
         local_create(memory_printf("%s/pinned.tmp/1.sst", folder), &(bool){false}, &err);
-        raise(SIGKILL);
+        raise(SIGSTOP);
     }
+    waitpid(child, NULL, WUNTRACED);
+    kill(child, SIGKILL);
     waitpid(child, NULL, 0);
-    assert_int_equal(folder_entry_count(options.folder), 2);
-    state_destroy(state_create(&options));
-    assert_int_equal(folder_entry_count(options.folder), 1);
+    assert_int_equal(folder_entry_count(parent), 2);
+    state_destroy(state_create(&(StateOptions){test_disks(root), 2, &budget, SIZE_MAX}));
+    assert_int_equal(folder_entry_count(parent), 1);
     state_destroy(live);
-    assert_int_equal(folder_entry_count(options.folder), 0);
+    assert_int_equal(folder_entry_count(parent), 0);
+    free(parent);
 }
 
 static void one_turn_may_write_more_than_memory_holds(void **state) {
@@ -411,7 +417,7 @@ static void one_turn_may_write_more_than_memory_holds(void **state) {
 static void a_folder_that_cannot_be_made_is_named(void **state) {
     Error err;
     Budget budget = {GIB};
-    State *nowhere = state_create(&(StateOptions){"/dev/null/state", 1, &budget, 0});
+    State *nowhere = state_create(&(StateOptions){test_disks("/dev/null/state"), 1, &budget, 0});
     StateShard *shard = state_shard(nowhere, 0);
     state_table_write(state_shard_table(shard, 0, 0), bytes_of("key"), bytes_of("value"));
     assert_false(state_shard_end_turn(shard, &err));

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "storage/storage.h"
+#include "support/disks_fixture.h"
 #include "support/test.h"
 
 enum { KEYS = 3000, BATCH = 200, WINDOW = 5000, ITEMS = 160000 };
@@ -40,9 +41,9 @@ static void move_floor(void) {
     floor_now = next_item > WINDOW ? next_item - WINDOW : 0;
 }
 
-static StateStore *open_store(const char *folder, Budget *budget) {
-    StateStore *store =
-        state_store_create(folder, (StateSweeper){sweep, sweep_saved}, budget, NULL, &err);
+static StateStore *open_store(Disks *disks, Budget *budget) {
+    StateStore *store = state_store_create(disks, "store", "store",
+                                           (StateSweeper){sweep, sweep_saved}, budget, NULL, &err);
     next_item = 0;
     assert_ok(store && state_store_load(store, resume, NULL, &err), &err);
     move_floor();
@@ -112,17 +113,18 @@ static bool shrinks_below(StateStore *store, const char *folder, uint64_t bytes)
 
 static void equals_a_plain_list_across_saves_and_crashes(void **state) {
     const char *folder = test_folder();
+    Disks *disks = test_disks(folder);
     Budget budget = {512 * KIB};
     Random random = {3};
     Arena arena = {0};
-    StateStore *store = open_store(folder, &budget);
+    StateStore *store = open_store(disks, &budget);
     for (; next_item + BATCH <= ITEMS; arena_reset(&arena)) {
         append_batch(store, &random, &arena);
         if (random_below(&random, 5) == 0) check_batch(store, &random, &arena);
         if (state_store_is_full(store) || random_below(&random, 40) == 0) save(store);
         if (random_below(&random, 100) == 0) {
             state_store_destroy(store);
-            store = open_store(folder, &budget);
+            store = open_store(disks, &budget);
         }
     }
     assert_true(shrinks_below(store, folder, 700 * KIB)); // With its dead keys it takes 1 MiB.

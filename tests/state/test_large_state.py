@@ -53,12 +53,12 @@ def test_the_next_run_removes_what_a_killed_one_left(calve):
     sql = watching(calve, "0")
     calve.write("one/shard-of-mine/notes", "kept")
     job = calve.start_sql(sql)
-    job.wait_until(lambda: list(calve.folder.glob("one/calve-state/*/*.sst")), "state on disk")
+    job.wait_until(lambda: list(calve.folder.glob("*/calve-state/state/*/*.sst")), "state on disk")
     job.kill()
-    (left,) = calve.folder.glob("one/calve-state/*")
+    (left,) = calve.folder.glob("*/calve-state/state/*")
 
     job = calve.start_sql(sql)
     job.wait_until(lambda: not left.exists(), "the removal")
     job.stop()
-    assert not list(calve.folder.glob("*/calve-state/*"))
+    assert not list(calve.folder.glob("*/calve-state/state/*"))
     assert (calve.folder / "one/shard-of-mine/notes").read_text() == "kept"

@@ -1,5 +1,6 @@
 #include "support/state_fixture.h"
 
+#include "support/disks_fixture.h"
 #include "support/test.h"
 
 #include <dirent.h>
@@ -9,7 +10,7 @@
 
 static void create_state(StateFixture *fixture) {
     fixture->budget.limit_bytes = fixture->budget_bytes;
-    fixture->state = state_create(&(StateOptions){fixture->folder, fixture->shard_count,
+    fixture->state = state_create(&(StateOptions){fixture->disks, fixture->shard_count,
                                                   &fixture->budget, fixture->cache_bytes});
 }
 
@@ -17,7 +18,9 @@ void state_fixture_init(StateFixture *fixture) {
     Error err;
     assert_ok(fixture->pool = task_pool_create(2, &err), &err);
     fixture->now_ms = 1700000000000;
-    fixture->folder = test_folder();
+    const char *root = test_folder();
+    fixture->disks = test_disks(root);
+    fixture->folder = arena_printf(&fixture->names, "%s/state", root);
     fixture->kept_folder = test_folder();
     create_state(fixture);
 }

@@ -10,6 +10,7 @@ typedef struct StateFixture {
     int shard_count;
     size_t cache_bytes, budget_bytes; // A restore takes up new values.
 
+    Disks *disks;
     State *state;
     Budget budget;
     TaskPool *pool;

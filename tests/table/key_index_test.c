@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "iceberg/catalog.h"
 #include "iceberg/schema.h"
+#include "support/disks_fixture.h"
 #include "support/test.h"
 #include "table/writer.h"
 
@@ -43,6 +44,7 @@ static Budget budget;
 static TaskPool *pool;
 static TableMetadata *table;
 static const char *folder;
+static Disks *disks;
 static int64_t sequence_number;
 
 static int roll(size_t sides) {
@@ -59,6 +61,7 @@ static void create_table(bool is_partitioned, int format) {
     TableShape shape;
     assert_ok(table_shape_plan(&request, &arena, &shape, &err), &err);
     folder = arena_strdup(&arena, test_folder());
+    disks = test_disks(folder);
     Catalog *catalog =
         catalog_open_sqlite(arena_printf(&arena, "%s/catalog.db", folder), "calve", folder, &err);
     metadata_destroy(table);
@@ -262,7 +265,7 @@ static void assert_follows(KeyIndex *index, const Version *version) {
 
 static KeyIndex *open_index(void) {
     static const int32_t key[] = {NAME + 1, ID + 1};
-    return key_index_create(&(KeyIndexOptions){folder, "db.t", key, 2, VERSION + 1, &budget});
+    return key_index_create(&(KeyIndexOptions){disks, "db.t", key, 2, VERSION + 1, &budget});
 }
 
 static size_t visit_paths(const char *pattern, void (*visit)(const char *path)) {
@@ -393,14 +396,14 @@ static void two_work_at_once_and_go_with_their_table(void **state) {
     assert_follows(first, &version);
     assert_follows(second, &version);
     key_index_destroy(first);
-    key_index_remove(folder, "another table");
+    key_index_remove(disks, "another table");
     assert_int_equal(visit_paths("indexes/*", NULL), 2);
 
-    key_index_remove(folder, table->uuid);
+    key_index_remove(disks, table->uuid);
     assert_int_equal(visit_paths("indexes/*", NULL), 1);
     assert_finds(second, &version);
     key_index_destroy(second);
-    key_index_remove(folder, table->uuid);
+    key_index_remove(disks, table->uuid);
     assert_int_equal(visit_paths("indexes/*", NULL), 0);
 }
 
@@ -423,8 +426,8 @@ static void follows_tables_that_others_filled_with_equality_deletes(void **state
         metadata_destroy(table);
         table = metadata_read(storage_url(path, &arena, &err), &err);
         assert_ok(table, &err);
-        KeyIndex *index = key_index_create(
-            &(KeyIndexOptions){test_folder(), "db.t", (int32_t[]){1}, 1, .budget = &budget});
+        KeyIndex *index = key_index_create(&(KeyIndexOptions){
+            test_disks(test_folder()), "db.t", (int32_t[]){1}, 1, .budget = &budget});
         assert_ok(key_index_follow(index, table, metadata_head(table, MAIN_BRANCH), &err), &err);
 
         const Vector ids = {type_of(TYPE_INT), 6, .values = (int32_t[]){1, 2, 3, 4, 5, 6}};

@@ -43,16 +43,16 @@ static void read_note(Copy *copy) {
 
 bool copy_need_disk(Copy *copy, Error *err) {
     if (!copy->disk)
-        copy->disk = bucket_disk_open(copy->parent, copy->name,
-                                      MAX(copy->start->memory_bytes / 2, CACHE_BYTES_MIN),
-                                      copy->start->budget, err);
+        copy->disk = bucket_disk_open(
+            copy->start->disks, copy->plan->source->table->name, copy->folder_name,
+            MAX(copy->start->memory_bytes / 2, CACHE_BYTES_MIN), copy->start->budget, err);
     return copy->disk;
 }
 
 Copy *copy_open(const PlanLookup *plan, const LookupStart *start, Bytes identity,
                 size_t memory_bytes_max, Error *err) {
     Copy *copy = NEW(Copy);
-    *copy = (Copy){plan, start, memory_bytes_max, memory_printf("%s/lookups", start->state_folder),
+    *copy = (Copy){plan, start, memory_bytes_max,
                    memory_printf("v%d-%016" PRIx64 "%016" PRIx64, COPY_FORMAT_VERSION,
                                  hash_bytes(identity, 0), hash_bytes(identity, 1))};
     copy->hot = NEW_ARRAY(HotKeys, start->workers);
@@ -68,7 +68,7 @@ Copy *copy_open(const PlanLookup *plan, const LookupStart *start, Bytes identity
     pthread_rwlock_init(&copy->lock, &fair);
     pthread_rwlockattr_destroy(&fair);
 
-    if (!bucket_disk_exists(copy->parent, copy->name)) return copy;
+    if (!bucket_disk_exists(start->disks, copy->folder_name)) return copy;
     if (!copy_need_disk(copy, err)) {
         copy_close(copy);
         return NULL;
@@ -85,8 +85,7 @@ void copy_close(Copy *copy) {
         hot_keys_deinit(&copy->hot[i]);
     free(copy->hot);
     pthread_rwlock_destroy(&copy->lock);
-    free(copy->parent);
-    free(copy->name);
+    free(copy->folder_name);
     free(copy);
 }
 

@@ -102,7 +102,7 @@ static bool search_disk(Copy *copy, Search *search, Error *err) {
         copy->is_damaged = true;
         return error_hint(err,
                           "The copy in \"%s\" has been given up. The next start makes a new one.",
-                          bucket_disk_folder(copy->disk));
+                          bucket_disk_root(copy->disk));
     }
     for (const Wanted *at = search->wanted; at < search->wanted + search->count; at++)
         if (at == search->wanted || at[-1].hash != at->hash)

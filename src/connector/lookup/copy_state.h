@@ -24,7 +24,7 @@ struct Copy {
     const PlanLookup *plan;
     const LookupStart *start;
     size_t memory_bytes_max;
-    char *parent, *name;
+    char *folder_name;
 
     pthread_rwlock_t lock; // Lookups share it. An update takes it only to change `contents`.
     Contents contents;

@@ -201,6 +201,7 @@ static bool plan_update(Update *update, Error *err) {
         (update->is_partial || next->bytes / PARTS * (int64_t)update->task_parts < RUN_BYTES_MIN))
         update->task_parts *= 2;
     if (!copy_need_disk(copy, err)) return false;
+    bucket_disk_pin(copy->disk);
     for (size_t i = 0; i < PARTS; i++)
         update->runs[i] = (BucketRun){copy->disk, i, !update->is_partial};
     return true;
@@ -236,6 +237,7 @@ bool copy_update(Copy *copy, Delta *delta, bool anew, json_t *version, TaskPool 
               switch_over(&update, err);
     for (size_t i = 0; i < PARTS; i++)
         bucket_run_deinit(&update.runs[i]);
+    if (update.runs[0].disk) bucket_disk_unpin(copy->disk);
     contents_deinit(&update.next);
     if (copy->contents.parts || !copy->contents.version) {
         bucket_disk_close(copy->disk, false);

@@ -36,15 +36,18 @@ enum {
     "metadata_block_size=4K}"
 #define FILTER_SETTINGS "filter_policy=bloomfilter:10;partition_filters=true;"
 
+typedef struct Opened {
+    rocksdb_t *database;
+    rocksdb_column_family_handle_t *family;
+} Opened;
+
 struct BucketDisk {
-    char *folder;
-    int held;
+    Home *home;
     Budget *budget;
     size_t cache_bytes;
     rocksdb_options_t *options, *base_options;
     rocksdb_readoptions_t *reading, *filling;
-    rocksdb_t *database;
-    rocksdb_column_family_handle_t *family;
+    Opened opened;
 };
 
 static rocksdb_options_t *make_options(size_t cache_bytes, const char *filter) {
@@ -57,50 +60,88 @@ static rocksdb_options_t *make_options(size_t cache_bytes, const char *filter) {
     return options;
 }
 
-static bool open_database(BucketDisk *disk, Error *err) {
+static bool open_database(const BucketDisk *disk, const char *folder, Opened *opened, Error *err) {
     char *failure = NULL;
-    disk->database = rocks.open_column_families(
-        disk->options, disk->folder, 1, (const char *[]){"default"},
-        (const rocksdb_options_t *[]){disk->options}, &disk->family, &failure);
+    opened->database = rocks.open_column_families(
+        disk->options, folder, 1, (const char *[]){"default"},
+        (const rocksdb_options_t *[]){disk->options}, &opened->family, &failure);
     return database_check(failure, err);
 }
 
-static void close_database(BucketDisk *disk) {
-    if (!disk->database) return;
-    rocks.column_family_handle_destroy(disk->family);
-    rocks.close(disk->database);
-    disk->database = NULL;
+static void close_database(Opened *opened) {
+    if (!opened->database) return;
+    rocks.column_family_handle_destroy(opened->family);
+    rocks.close(opened->database);
+    opened->database = NULL;
 }
 
-static char *slot_path(const char *parent, const char *name, int slot) {
-    return memory_printf("%s/%s-%d", parent, name, slot);
+static bool open_at_home(BucketDisk *disk, Error *err) {
+    return open_database(disk, home_folder(disk->home), &disk->opened, err);
 }
 
-bool bucket_disk_exists(const char *parent, const char *name) {
-    char *path = slot_path(parent, name, 0);
-    bool exists = access(path, F_OK) == 0;
-    free(path);
+static char *slot_name(const char *name, int slot) {
+    return memory_printf("%s-%d", name, slot);
+}
+
+bool bucket_disk_exists(Disks *disks, const char *name) {
+    char *first = slot_name(name, 0);
+    bool exists = home_exists(disks, HOME_LOOKUP, first);
+    free(first);
     return exists;
 }
 
 // Runs are written in a folder of their own, which outlives the database that they replace.
 static char *run_path(const BucketDisk *disk, size_t number) {
-    return memory_printf("%s.runs/%zu.sst", disk->folder, number);
+    return memory_printf("%s.runs/%zu.sst", home_folder(disk->home), number);
 }
 
 static void remove_runs(const BucketDisk *disk) {
-    char *name = memory_printf("%s.runs", disk->folder), *slash = strrchr(name, '/');
+    char *name = memory_printf("%s.runs", home_folder(disk->home)), *slash = strrchr(name, '/');
     *slash = '\0';
     state_folders_remove(name, slash + 1, 0);
     free(name);
 }
 
-BucketDisk *bucket_disk_open(const char *parent, const char *name, size_t cache_bytes,
-                             Budget *budget, Error *err) {
+static bool reopen(void *context, const char *folder, void **old, Error *err) {
+    BucketDisk *disk = context;
+    Opened next = {0};
+    if (disk->opened.database && !open_database(disk, folder, &next, err)) return false;
+    *old = memcpy(NEW(Opened), &disk->opened, sizeof(Opened));
+    disk->opened = next;
+    return true;
+}
+
+static void retire(void *old) {
+    close_database(old);
+    free(old);
+}
+
+static bool hold_slot(BucketDisk *disk, Disks *disks, const char *table_name, const char *name,
+                      Error *err) {
+    char *label = memory_printf("lookup-%s", table_name);
+    for (int slot = 0; !disk->home && (slot == 0 || err->kind == ERR_CONFLICT); slot++) {
+        char *folder_name = slot_name(name, slot);
+        HomeRequest request = {HOME_LOOKUP, label, folder_name, {reopen, retire, disk}};
+        disk->home = home_open(disks, &request, err);
+        free(folder_name);
+    }
+    free(label);
+    return disk->home;
+}
+
+static bool open_or_start_over(BucketDisk *disk, Error *err) {
+    remove_runs(disk);
+    if (open_at_home(disk, err)) return true;
+    log_warning("\"%s\" is damaged and will be made again: %s", home_folder(disk->home),
+                err->message);
+    return home_empty(disk->home, err) && open_at_home(disk, err);
+}
+
+BucketDisk *bucket_disk_open(Disks *disks, const char *table_name, const char *name,
+                             size_t cache_bytes, Budget *budget, Error *err) {
     if (!rocks_load(err)) return NULL;
     BucketDisk *disk = NEW(BucketDisk);
     *disk = (BucketDisk){NULL,
-                         -1,
                          budget,
                          cache_bytes,
                          make_options(cache_bytes, FILTER_SETTINGS),
@@ -109,18 +150,11 @@ BucketDisk *bucket_disk_open(const char *parent, const char *name, size_t cache_
                          rocks.readoptions_create()};
     rocks.readoptions_set_fill_cache(disk->reading, false);
     budget_charge(budget, cache_bytes);
-    for (int slot = 0; disk->held < 0 && (slot == 0 || err->kind == ERR_CONFLICT); slot++) {
-        free(disk->folder);
-        disk->folder = slot_path(parent, name, slot);
-        disk->held = state_folder_hold(disk->folder, err);
-    }
-    if (disk->held >= 0) {
-        state_folders_remove(parent, "", IDLE_SECONDS_MAX);
-        remove_runs(disk);
-        if (open_database(disk, err)) return disk;
-        log_warning("\"%s\" is damaged and will be made again: %s", disk->folder, err->message);
-        if (state_folder_empty(disk->held, disk->folder, err) && open_database(disk, err))
-            return disk;
+    if (hold_slot(disk, disks, table_name, name, err)) {
+        homes_remove(disks, HOME_LOOKUP, "", IDLE_SECONDS_MAX);
+        bool ok = open_or_start_over(disk, err);
+        home_leave(disk->home);
+        if (ok) return disk;
     }
     bucket_disk_close(disk, true);
     return NULL;
@@ -128,29 +162,36 @@ BucketDisk *bucket_disk_open(const char *parent, const char *name, size_t cache_
 
 void bucket_disk_close(BucketDisk *disk, bool keep) {
     if (!disk) return;
-    close_database(disk);
-    if (disk->held >= 0) {
-        remove_runs(disk);
-        if (!keep && state_folder_empty(disk->held, disk->folder, &(Error){0})) rmdir(disk->folder);
-        close(disk->held);
-    }
+    home_settle(disk->home);
+    close_database(&disk->opened);
+    home_close(disk->home, keep);
     rocks.readoptions_destroy(disk->reading);
     rocks.readoptions_destroy(disk->filling);
     rocks.options_destroy(disk->options);
     rocks.options_destroy(disk->base_options);
     budget_release(disk->budget, disk->cache_bytes);
-    free(disk->folder);
     free(disk);
 }
 
-const char *bucket_disk_folder(const BucketDisk *disk) {
-    return disk->folder;
+const char *bucket_disk_root(const BucketDisk *disk) {
+    return home_root(disk->home);
 }
 
 uint64_t bucket_disk_bytes(const BucketDisk *disk) {
     uint64_t bytes = 0;
-    rocks.property_int(disk->database, "rocksdb.live-sst-files-size", &bytes);
+    home_enter(disk->home);
+    rocks.property_int(disk->opened.database, "rocksdb.live-sst-files-size", &bytes);
+    home_leave(disk->home);
     return bytes;
+}
+
+void bucket_disk_pin(BucketDisk *disk) {
+    home_enter(disk->home);
+}
+
+void bucket_disk_unpin(BucketDisk *disk) {
+    remove_runs(disk);
+    home_leave(disk->home);
 }
 
 bool bucket_disk_read(BucketDisk *disk, const uint64_t *numbers, size_t count, BucketVisitor visit,
@@ -161,6 +202,8 @@ bool bucket_disk_read(BucketDisk *disk, const uint64_t *numbers, size_t count, B
     rocksdb_pinnableslice_t *found[READ_BUCKETS_MAX];
     char *failures[READ_BUCKETS_MAX];
     bool ok = true;
+    home_enter(disk->home);
+    uint64_t begun = home_begin_reading();
     for (size_t first = 0; ok && first < count; first += READ_BUCKETS_MAX) {
         size_t some = MIN(count - first, READ_BUCKETS_MAX);
         for (size_t i = 0; i < some; i++) {
@@ -169,8 +212,9 @@ bool bucket_disk_read(BucketDisk *disk, const uint64_t *numbers, size_t count, B
             lengths[i] = sizeof keys[i];
         }
         bool fills = numbers[first] % FILLING_READS == 0;
-        rocks.batched_multi_get_cf(disk->database, fills ? disk->filling : disk->reading,
-                                   disk->family, some, starts, lengths, found, failures, true);
+        rocks.batched_multi_get_cf(disk->opened.database, fills ? disk->filling : disk->reading,
+                                   disk->opened.family, some, starts, lengths, found, failures,
+                                   true);
         for (size_t i = 0; i < some; i++) {
             ok &= database_check(failures[i], err);
             if (!found[i]) continue;
@@ -180,6 +224,8 @@ bool bucket_disk_read(BucketDisk *disk, const uint64_t *numbers, size_t count, B
             rocks.pinnableslice_destroy(found[i]);
         }
     }
+    home_end_reading(disk->home, begun);
+    home_leave(disk->home);
     return ok;
 }
 
@@ -194,7 +240,7 @@ bool bucket_disk_read_one(BucketDisk *disk, uint64_t number, Buffer *entries, Er
 
 static bool begin_run(BucketRun *run, Error *err) {
     const BucketDisk *disk = run->disk;
-    char *folder = memory_printf("%s.runs", disk->folder);
+    char *folder = memory_printf("%s.runs", home_folder(disk->home));
     bool has_folder = local_make_folders(folder, err);
     free(folder);
     if (!has_folder) return false;
@@ -253,9 +299,9 @@ void bucket_run_deinit(BucketRun *run) {
 
 bool bucket_disk_land(BucketDisk *disk, const BucketRun *runs, size_t count, Error *err) {
     if (runs->is_base) {
-        close_database(disk);
-        if (!state_folder_empty(disk->held, disk->folder, err) ||
-            !fault_point("lookup.emptied", err) || !open_database(disk, err))
+        close_database(&disk->opened);
+        if (!home_empty(disk->home, err) || !fault_point("lookup.emptied", err) ||
+            !open_at_home(disk, err))
             return false;
     }
     LIST(char *) paths = {0};
@@ -265,7 +311,7 @@ bool bucket_disk_land(BucketDisk *disk, const BucketRun *runs, size_t count, Err
     char *failure = NULL;
     rocksdb_ingestexternalfileoptions_t *options = rocks.ingestexternalfileoptions_create();
     rocks.ingestexternalfileoptions_set_move_files(options, true);
-    rocks.ingest_external_file(disk->database, (const char *const *)paths.items, paths.count,
+    rocks.ingest_external_file(disk->opened.database, (const char *const *)paths.items, paths.count,
                                options, &failure);
     rocks.ingestexternalfileoptions_destroy(options);
     for (size_t i = 0; i < paths.count; i++)

@@ -5,17 +5,17 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
-#include "base/error.h"
+#include "state/disks/disks.h"
 
 typedef struct BucketDisk BucketDisk;
 
-// Holds a folder in `parent` that goes by `name`, and makes one if all such are held. Whatever in
+// Holds a folder that goes by `name`, on some disk, and makes one if all such are held. Whatever in
 // it cannot be opened is thrown away.
-BucketDisk *bucket_disk_open(const char *parent, const char *name, size_t cache_bytes,
-                             Budget *budget, Error *err);
-bool bucket_disk_exists(const char *parent, const char *name);
-void bucket_disk_close(BucketDisk *disk, bool keep); // Accepts NULL.
-const char *bucket_disk_folder(const BucketDisk *disk);
+BucketDisk *bucket_disk_open(Disks *disks, const char *table_name, const char *name,
+                             size_t cache_bytes, Budget *budget, Error *err);
+bool bucket_disk_exists(Disks *disks, const char *name);
+void bucket_disk_close(BucketDisk *disk, bool keep);  // Accepts NULL.
+const char *bucket_disk_root(const BucketDisk *disk); // Its directory, for messages.
 uint64_t bucket_disk_bytes(const BucketDisk *disk);
 
 #define BUCKET_NOTE UINT64_MAX // The number under which the note is read and written.
@@ -25,6 +25,10 @@ typedef void (*BucketVisitor)(void *context, size_t index, Bytes entries);
 bool bucket_disk_read(BucketDisk *disk, const uint64_t *numbers, size_t count, BucketVisitor visit,
                       void *context, Error *err);
 bool bucket_disk_read_one(BucketDisk *disk, uint64_t number, Buffer *entries, Error *err);
+
+// Runs exist only between these, which keep the folder from moving to another disk.
+void bucket_disk_pin(BucketDisk *disk);
+void bucket_disk_unpin(BucketDisk *disk);
 
 // Starts with `disk`, `number` and `is_base` set.
 typedef struct BucketRun {

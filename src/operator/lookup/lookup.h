@@ -10,8 +10,9 @@ typedef struct LookupStart {
     Budget *budget;
     size_t memory_bytes; // This table's share of the budget, for what it keeps between steps.
     const atomic_bool *stop;
-    const char *spill_folder, *state_folder; // As in SinkStart.
-    bool is_endless;                         // The job is.
+    const char *spill_folder;
+    struct Disks *disks;
+    bool is_endless; // The job is.
 } LookupStart;
 
 typedef struct LookupProbe {

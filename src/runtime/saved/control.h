@@ -11,7 +11,7 @@
 
 #include <stdatomic.h>
 
-// `state_folder` and `checkpoint_root` are as in JobSpec.
+// `state_folder` is the warehouse's `_calve`, and `checkpoint_root` is as in JobSpec.
 const char *control_folder(const char *state_folder, const char *checkpoint_root, Arena *arena);
 
 // The job's side. Threads: the coordinator, but any for the pin.

@@ -99,12 +99,16 @@ static bool store_file(Storing *storing, int shard, const char *working_folder,
 
 static bool store_shards(Storing *storing, Error *err) {
     State *state = storing->keeper->flow->state;
-    for (int shard = 0; shard < state_shard_count(state); shard++) {
-        ShardFiles files = state_shard_files(state_shard(state, shard));
-        for (size_t i = 0; i < files.count; i++)
-            if (!store_file(storing, shard, files.folder, &files.items[i], err)) return false;
+    bool ok = true;
+    for (int number = 0; ok && number < state_shard_count(state); number++) {
+        StateShard *shard = state_shard(state, number);
+        state_shard_pin(shard);
+        ShardFiles files = state_shard_files(shard);
+        for (size_t i = 0; ok && i < files.count; i++)
+            ok = store_file(storing, number, files.folder, &files.items[i], err);
+        state_shard_unpin(shard);
     }
-    return folder_set_sync(storing->written, err);
+    return ok && folder_set_sync(storing->written, err);
 }
 
 // No checkpoint lists these files, so each goes as soon as its own is committed.

@@ -1,6 +1,7 @@
 #include "state/disks/balance.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #define GAP_MIN 0.3         // In utilisation, between the two disks before the move,
 #define GAIN_MIN 0.15       // and between the busy one before and the other after.

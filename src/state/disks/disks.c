@@ -157,9 +157,9 @@ size_t disks_count(Disks *disks) {
 static bool is_blamed(const Site *site, const Error *cause) {
     const char *root = site->directory.root;
     char *text = memory_printf("%s %s %s", cause->message, cause->detail, cause->context);
-    bool blamed = strstr(text, root) &&
-                  (strstr(text, strerror(EIO)) || strstr(text, strerror(ENOSPC)) ||
-                   strstr(text, strerror(EDQUOT)) || strstr(text, "Corruption"));
+    bool blamed =
+        strstr(text, root) && (strstr(text, strerror(EIO)) || strstr(text, strerror(ENOSPC)) ||
+                               strstr(text, strerror(EDQUOT)) || strstr(text, "Corruption"));
     free(text);
     return blamed;
 }

@@ -97,7 +97,8 @@ typedef struct Found {
 
 static void release(Found *found, bool removes) {
     if (!found->folder) return;
-    if (removes && state_folder_empty(found->held, found->folder, &(Error){0})) rmdir(found->folder);
+    if (removes && state_folder_empty(found->held, found->folder, &(Error){0}))
+        rmdir(found->folder);
     close(found->held);
     free(found->folder);
     *found = (Found){0};

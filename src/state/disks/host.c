@@ -51,11 +51,12 @@ static HostJob parse_job(Host *host, const json_t *source) {
                    text_at(host, source, "name", ""), text_at(host, source, "failure", NULL)};
     size_t i;
     const json_t *each;
-    json_array_foreach (json_object_get(source, "directories"), i, each)
+    json_array_foreach(json_object_get(source, "directories"), i, each)
         ARENA_PUSH(&host->arena, &job.directories,
                    (HostDirectory){text_at(host, each, "root", ""),
-                                   json_is_true(json_object_get(each, "failed")), json_is_true(json_object_get(each, "draining"))});
-    json_array_foreach (json_object_get(source, "shards"), i, each)
+                                   json_is_true(json_object_get(each, "failed")),
+                                   json_is_true(json_object_get(each, "draining"))});
+    json_array_foreach(json_object_get(source, "shards"), i, each)
         ARENA_PUSH(&host->arena, &job.shards,
                    (HostShard){text_at(host, each, "name", ""), text_at(host, each, "root", ""),
                                text_at(host, each, "disk", ""), text_at(host, each, "target", NULL),
@@ -76,9 +77,9 @@ bool host_parse(Host *host, Bytes text, Error *err) {
         host->turn = (uint64_t)integer_at(all, "turn");
         size_t i;
         const json_t *each;
-        json_array_foreach (json_object_get(all, "disks"), i, each)
+        json_array_foreach(json_object_get(all, "disks"), i, each)
             ARENA_PUSH(&host->arena, &host->disks, parse_disk(host, each));
-        json_array_foreach (json_object_get(all, "jobs"), i, each)
+        json_array_foreach(json_object_get(all, "jobs"), i, each)
             ARENA_PUSH(&host->arena, &host->jobs, parse_job(host, each));
     }
     json_decref(all);
@@ -88,15 +89,15 @@ bool host_parse(Host *host, Bytes text, Error *err) {
 static json_t *print_disk(const HostDisk *disk) {
     const DiskLoad *load = &disk->load;
     const DeviceCounters *counters = &load->counters;
-    return json_pack(
-        "{s:s, s:I, s:I, s:I, s:[IIII], s:[ffffffff]}", "name", disk->name, "moved",
-        (json_int_t)disk->moved_ms, "sampled", (json_int_t)load->sampled_ms, "busy_since",
-        (json_int_t)load->busy_since_ms, "counters", (json_int_t)counters->requests,
-        (json_int_t)counters->bytes, (json_int_t)counters->busy_ms,
-        (json_int_t)counters->waiting_ms, "averages", load->utilisation.minute,
-        load->utilisation.five_minutes, load->requests.minute, load->requests.five_minutes,
-        load->bytes.minute, load->bytes.five_minutes, load->waiting_ms.minute,
-        load->waiting_ms.five_minutes);
+    return json_pack("{s:s, s:I, s:I, s:I, s:[IIII], s:[ffffffff]}", "name", disk->name, "moved",
+                     (json_int_t)disk->moved_ms, "sampled", (json_int_t)load->sampled_ms,
+                     "busy_since", (json_int_t)load->busy_since_ms, "counters",
+                     (json_int_t)counters->requests, (json_int_t)counters->bytes,
+                     (json_int_t)counters->busy_ms, (json_int_t)counters->waiting_ms, "averages",
+                     load->utilisation.minute, load->utilisation.five_minutes,
+                     load->requests.minute, load->requests.five_minutes, load->bytes.minute,
+                     load->bytes.five_minutes, load->waiting_ms.minute,
+                     load->waiting_ms.five_minutes);
 }
 
 static json_t *print_job(const HostJob *job, Arena *arena) {

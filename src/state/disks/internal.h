@@ -15,7 +15,7 @@
 // A directory, as this job last saw it.
 typedef struct Site {
     Directory directory;
-    size_t disk;    // Among the job's.
+    size_t disk; // Among the job's.
     double weight;
     bool is_listed; // The warehouse's is not, if others are. Shards found there then leave.
     bool has_failed, is_draining, was_used;
@@ -76,17 +76,18 @@ static inline bool site_takes_shards(const Site *site) {
 // Unless one says otherwise, these are called with the lock held.
 
 // disks.c
-void disks_begin(Disks *disks); // Before each new home.
-void disks_look(Disks *disks);  // At the sites' space and marks.
+void disks_begin(Disks *disks);                            // Before each new home.
+void disks_look(Disks *disks);                             // At the sites' space and marks.
 void disks_set_failure(Disks *disks, const char *failure); // Copies it. May be NULL.
-bool disks_drop(Disks *disks, const Site *site, const Error *cause); // Its disk, unless it is the last.
+bool disks_drop(Disks *disks, const Site *site,
+                const Error *cause); // Its disk, unless it is the last.
 
 // home.c
 char *site_parent(const Site *site, HomeKind kind); // The caller frees it. Needs no lock.
 // Makes a folder with a new name and holds it. The caller frees `path`. Needs no lock.
 int site_hold_new(const Site *site, HomeKind kind, const char *prefix, char **path, Error *err);
 void site_sweep(const Site *site); // Removes what killed jobs left.
-void home_arrive(Home *home); // At its target.
+void home_arrive(Home *home);      // At its target.
 void home_measure(Home *home, int64_t now_ms);
 
 // planning.c. Each is one change of the ledger.
@@ -97,7 +98,7 @@ Home *plan_round(Disks *disks, bool may_move, const char **reason);
 
 // move.c, without the lock.
 typedef struct Move Move;
-Move *move_create(Home *home, Error *err); // To its target. It has a folder.
+Move *move_create(Home *home, Error *err);                // To its target. It has a folder.
 bool move_advance(Move *move, bool *is_done, Error *err); // For a fraction of a second.
 void move_destroy(Move *move); // Removes the folder that the shard does not use. Accepts NULL.
 

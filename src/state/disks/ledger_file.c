@@ -25,9 +25,9 @@ static bool set_lock(const LedgerFile *file, short type, int64_t at) {
 
 static bool is_alive(const LedgerFile *file, int64_t token) {
     struct flock lock = byte_lock(F_WRLCK, token);
-    return token == file->token || (token != EDIT_BYTE &&
-                                    fcntl(file->descriptor, F_OFD_GETLK, &lock) == 0 &&
-                                    lock.l_type != F_UNLCK);
+    return token == file->token ||
+           (token != EDIT_BYTE && fcntl(file->descriptor, F_OFD_GETLK, &lock) == 0 &&
+            lock.l_type != F_UNLCK);
 }
 
 void ledger_file_init(LedgerFile *file, const char *path, int64_t token) {

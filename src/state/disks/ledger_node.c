@@ -70,7 +70,8 @@ static void start_session(LedgerNode *node) {
 
 static bool need_session(LedgerNode *node, Error *err) {
     if (!node->session || is_unrecoverable(node->session) != ZOK) start_session(node);
-    if (!node->session) return error_set(err, ERR_IO, "its address is not HOST:PORT, or is unknown");
+    if (!node->session)
+        return error_set(err, ERR_IO, "its address is not HOST:PORT, or is unknown");
     int64_t end_ms = clock_monotonic_ms() + (node->has_waited ? 0 : CONNECT_WAIT_MS);
     node->has_waited = true;
     while (zoo_state(node->session) != ZOO_CONNECTED_STATE) {

@@ -132,9 +132,10 @@ static bool add_new_names(Mirror *mirror, Copied *file, Names names, Error *err)
         if (has_name(file, name)) continue;
         mirror->has_changed = true;
         const char *path = copy_path(mirror, name);
-        bool ok = file->copy < 0
-                      ? (file->copy = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644)) >= 0
-                      : link(copy_path(mirror, file->names.items[0]), path) == 0;
+        bool ok =
+            file->copy < 0
+                ? (file->copy = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644)) >= 0
+                : link(copy_path(mirror, file->names.items[0]), path) == 0;
         if (!ok) return error_system(err, errno, "cannot make \"%s\"", path);
         LIST_PUSH(&file->names, memory_strdup(name));
     }

@@ -63,7 +63,8 @@ static void look_around(Overview *overview) {
     arena_reset(&overview->arena);
     memset(&overview->disks, 0, sizeof overview->disks);
     for (size_t i = 0; i < settings->directories.count; i++)
-        add_root(overview, directory_of_path(settings->directories.items[i], &overview->arena).root);
+        add_root(overview,
+                 directory_of_path(settings->directories.items[i], &overview->arena).root);
     if (settings->directories.count == 0) add_root(overview, overview->default_root);
     for (size_t i = 0; i < overview->host->jobs.count; i++)
         add_job(overview, &overview->host->jobs.items[i]);
@@ -91,8 +92,8 @@ void overview_deinit(Overview *overview) {
 }
 
 const char *overview_status(const OverviewDisk *disk) {
-    return disk->has_failed                                    ? "failed"
-           : disk->is_draining                                 ? "draining"
+    return disk->has_failed                                     ? "failed"
+           : disk->is_draining                                  ? "draining"
            : disk->space.free_bytes < disk->space.reserve_bytes ? "nearly full"
-                                                               : "ok";
+                                                                : "ok";
 }

@@ -57,14 +57,22 @@ static void write_entry(const Disks *disks, Host *host) {
     ARENA_PUSH(&host->arena, &host->jobs, job);
 }
 
-// Of a disk's directories, the one with the most room. If `needy`, any that works will do.
+static uint64_t room_for_each(const Disks *disks, const Site *site) {
+    uint64_t count = 1;
+    for (size_t i = 0; i < disks->homes.count; i++)
+        count += disks->homes.items[i]->site == site;
+    return site->space.free_bytes / count;
+}
+
+// Of a disk's directories, which may be partitions, the one with the most room for each shard.
+// If `needy`, any that works will do.
 static Site *best_site(const Disks *disks, size_t disk, bool needy) {
     Site *best = NULL;
     for (size_t i = 0; i < disks->sites.count; i++) {
         Site *site = &disks->sites.items[i];
         bool will_do = needy ? site->is_listed && !site->has_failed : site_takes_shards(site);
         if (site->disk == disk && will_do &&
-            (!best || site->space.free_bytes > best->space.free_bytes))
+            (!best || room_for_each(disks, site) > room_for_each(disks, best)))
             best = site;
     }
     return best;
@@ -199,9 +207,9 @@ static void choose_relief(Planning *planning) {
     ShardView *shards = ARENA_ARRAY(&planning->arena, ShardView, disks->homes.count);
     for (size_t i = 0; i < disks->homes.count; i++) {
         const Home *home = disks->homes.items[i];
-        shards[i] = (ShardView){home->site->disk, home->bytes,
-                                home->read_rate.minute + home->write_rate.minute,
-                                is_movable(home, planning->now_ms) ? home->moved_ms : planning->now_ms};
+        shards[i] = (ShardView){
+            home->site->disk, home->bytes, home->read_rate.minute + home->write_rate.minute,
+            is_movable(home, planning->now_ms) ? home->moved_ms : planning->now_ms};
     }
     Balance balance = {planning->views,    disks->devices.count, shards,
                        disks->homes.count, planning->now_ms,     disks->settings->patience_ms};

@@ -22,7 +22,7 @@ typedef struct DiskView {
 typedef struct Placement {
     DiskView *disks; // Those that may be chosen: at least one.
     size_t count;
-    uint64_t name_hash;                // Of the job and the shard.
+    uint64_t name_hash;                 // Of the job and the shard.
     uint64_t *process_turn, *host_turn; // The first starts at random, and the second at 0.
     Random *random;
 } Placement;

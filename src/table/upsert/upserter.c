@@ -36,8 +36,7 @@ typedef struct Upsert {
     Arena arena;
 } Upsert;
 
-Upserter *upserter_create(const UpsertSetup *setup, const CommitTarget *target,
-                          const char *state_folder) {
+Upserter *upserter_create(const UpsertSetup *setup, const CommitTarget *target, Disks *disks) {
     Upserter *upserter = NEW(Upserter);
     *upserter = (Upserter){*setup, *target};
     // A stream that is stopped still commits, unless the index has much to read first.
@@ -51,7 +50,7 @@ Upserter *upserter_create(const UpsertSetup *setup, const CommitTarget *target,
     for (size_t i = 0; i < rules->key.count; i++)
         key_ids[i] = rules->key.items[i].id;
     upserter->index = key_index_create(&(KeyIndexOptions){
-        .state_folder = state_folder,
+        .disks = disks,
         .table_name = arena_printf(arena, "%s.%s", target->table.database, target->table.name),
         .key_ids = key_ids,
         .key_count = rules->key.count,

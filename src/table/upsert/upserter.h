@@ -9,11 +9,13 @@
 #include "table/committer.h"
 #include "table/upsert/epoch.h"
 
+struct Disks;
+
 typedef struct Upserter Upserter;
 
-// Copies both structs, and borrows what they point to. `state_folder` is for the key index.
+// Copies both structs, and borrows what they point to. `disks` are for the key index.
 Upserter *upserter_create(const UpsertSetup *setup, const CommitTarget *target,
-                          const char *state_folder);
+                          struct Disks *disks);
 void upserter_destroy(Upserter *upserter); // Accepts NULL.
 
 // As committer_commit(), for files that come with a log of changes. Adds to `counts`.
