@@ -1,6 +1,8 @@
 #include "runtime/epochs.h"
 
+#include "base/clock.h"
 #include "base/fault.h"
+#include "base/log.h"
 #include "runtime/checkpoint.h"
 #include "runtime/flow_state.h"
 #include "runtime/positions.h"
@@ -247,6 +249,7 @@ bool epochs_cut(Epochs *epochs, bool last, Error *err) {
     if (has_nothing_to_commit(graph)) return true;
     if (!epochs_settle(epochs, true, err) || !confirm_inputs(graph, err)) return false;
 
+    int64_t start_us = clock_steady_us();
     epochs->checkpoint.epoch = epochs->last_epoch + 1;
     if (!prepare_sinks(epochs, err)) {
         discard_files(epochs);
@@ -270,6 +273,8 @@ bool epochs_cut(Epochs *epochs, bool last, Error *err) {
     }
 
     epochs->last_epoch++;
+    log_debug("checkpoint %" PRId64 " paused the job for %.1f ms", epochs->last_epoch,
+              (double)(clock_steady_us() - start_us) / 1000);
     epochs->any_cut = true;
     epochs->finished = false;
     int failure = pthread_create(&epochs->thread, NULL, commit_epoch, epochs);
