@@ -1,7 +1,7 @@
 // balance.h: whether moving one of a job's shards would relieve a busy disk.
 // It does not flap, for three reasons. A move must leave both disks clearly below where the busy
 // one stands, so the way back never qualifies. Both are then left alone until their averages show
-// the move. And the shard stays for much longer.
+// the move. And the shard stays for much longer, and then for a day sits out mere bursts of load.
 #pragma once
 
 #include "state/disks/policy.h"

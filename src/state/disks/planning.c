@@ -107,6 +107,7 @@ static void survey(Planning *planning, Host *host) {
         const HostDisk *disk = host_sample(host, &disks->devices.items[i]);
         DiskView *view = &planning->views[i];
         *view = (DiskView){.load = disk->load, .moved_ms = disk->moved_ms};
+        view->kind = disks->devices.items[i].kind;
         count_shards(planning, disk->name, view);
         const Site *site = best_site(disks, i, false);
         if (!site) continue;

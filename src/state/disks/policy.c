@@ -4,6 +4,7 @@
 
 #define NEW_SHARD_UTILISATION 0.25 // A guess, until it is measured.
 #define UTILISATION_STEP 0.1       // Smaller differences are noise.
+#define HDD_LATENCY_MS 8           // A guess as well.
 
 // Compared in order. The lowest wins.
 typedef struct Score {
@@ -33,9 +34,12 @@ static double expected_load(const DiskView *disk) {
                  UTILISATION_STEP);
 }
 
-// Latencies count as alike within a factor of four, and all those under a millisecond do.
+// Latencies count as alike within a factor of four, and all those under a millisecond do. An
+// idle disk shows none.
 static double slowness(const DiskView *disk) {
-    return ceil(log2(fmax(disk_load_latency(&disk->load).five_minutes, 1)) / 2);
+    bool is_idle_hdd = disk->kind == DEVICE_HDD && disk->load.requests.five_minutes < 1;
+    double latency_ms = is_idle_hdd ? HDD_LATENCY_MS : disk_load_latency(&disk->load).five_minutes;
+    return ceil(log2(fmax(latency_ms, 1)) / 2);
 }
 
 static Score score_balanced(const DiskView *disk) {

@@ -10,6 +10,7 @@ typedef struct DiskView {
     int shards;     // Of every process on the host.
     int new_shards; // Those of them that were just placed, and so do not show in the load.
     double weight;
+    DeviceKind kind;
     DiskLoad load;
     uint64_t free_bytes;
 
