@@ -3,14 +3,20 @@
 import argparse
 import sys
 
-from . import cases, changes, checkpoints, lookup, nexmark, upkeep
+from . import cases, changes, checkpoints, lookup, nexmark, placement, upkeep
 from .cases import INPUTS
 from .engines import THREADS
 from .measure import BenchmarkError
 from .report import markdown
 
 CASES = (
-    cases.CASES | upkeep.CASES | changes.CASES | nexmark.CASES | checkpoints.CASES | lookup.CASES
+    cases.CASES
+    | upkeep.CASES
+    | changes.CASES
+    | nexmark.CASES
+    | checkpoints.CASES
+    | lookup.CASES
+    | placement.CASES
 )
 
 
