@@ -14,7 +14,7 @@ from .plot import COLOURS, text
 from .report import Line
 
 SIMULATOR = CALVE.parent / "simulate_placement"
-LEFT, WIDTH, BAR_WIDTH, ROW, PANEL_TOP = 125, 190, 130, 19, 46
+LEFT, WIDTH, BAR_WIDTH, ROW, PANEL_TOP = 130, 185, 115, 19, 62
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Outcome:
 
     @property
     def scenario(self) -> str:
-        return f"{self.shards} on {self.disks} disks, {self.host} host"
+        return f"{self.shards} shards on {self.disks} disks, {self.host} host"
 
     @property
     def collision_share(self) -> float:
@@ -59,7 +59,8 @@ def panel(
     parts = [f'<g font-weight="bold">{text(10, top + 16, title)}</g>']
     for column, (name, outcomes) in enumerate(scenarios.items()):
         left = LEFT + WIDTH * column
-        parts.append(text(left, top + PANEL_TOP - 8, name))
+        sizes, host = name.split(", ")
+        parts += [text(left, top + PANEL_TOP - 22, sizes), text(left, top + PANEL_TOP - 7, host)]
         for row, outcome in enumerate(outcomes):
             y = top + PANEL_TOP + ROW * row
             length, label = bar(outcome)
@@ -86,7 +87,7 @@ def svg(scenarios: Scenarios) -> str:
         f'<rect {size} fill="white"/>',
         *panel(
             0,
-            f"Starts with an avoidable collision of shards, as a share of {outcomes[0].starts:,}",
+            f"Share of {outcomes[0].starts:,} starts with an avoidable collision",
             scenarios,
             lambda each: (each.collision_share, f"{each.collision_share:.1%}"),
         ),
