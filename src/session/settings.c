@@ -202,7 +202,8 @@ static bool check_key(Property setting, Error *err) {
     OptionReader reader = options_start(&alone, &scratch);
     RawSettings unused = {0};
     bool ok = read_obeyed(&reader, &unused, err) && check_spelling(&reader, setting.key, err) &&
-              take_ignored(&reader, err) && options_finish(&reader, "SET", err);
+              (text_starts_with(setting.key, DISK_SETTINGS_PREFIX) || take_ignored(&reader, err)) &&
+              options_finish(&reader, "SET", err);
     arena_deinit(&scratch);
     return ok;
 }

@@ -191,7 +191,8 @@ def test_a_full_disk_stops_the_job_and_loses_nothing(calve, small_disk):
 
 def named_fault_points():
     """All but those of scripts, overwrites and MERGE, which tests/session takes,
-    and those of upkeep, of state, of deletes and of upserts, which tests/table takes,
+    those of upkeep, of state, of deletes and of upserts, which tests/table takes,
+    those of disks, which tests/state takes,
     and those of jobs with state, which have files of their own here."""
     calls = re.compile(r'(?:FAULT|fault_point)\(\s*"([^"]+)"')
     names = {name for path in SOURCES.rglob("*.c") for name in calls.findall(path.read_text())}
@@ -210,6 +211,8 @@ def named_fault_points():
         "saved.",
         "savepoint.",
         "part_file.",
+        "move.",
+        "ledger.",
     )
     return sorted(name for name in names if not name.startswith(elsewhere))
 

@@ -3,6 +3,8 @@
 #include "base/fault.h"
 #include "base/log.h"
 #include "base/machine.h"
+#include "base/text.h"
+#include "sql/default_names.h"
 #include "state/database.h"
 #include "state/folder.h"
 #include "state/rocks.h"
@@ -118,6 +120,8 @@ static void retire(void *old) {
 
 static bool hold_slot(BucketDisk *disk, Disks *disks, const char *table_name, const char *name,
                       Error *err) {
+    static const char usual[] = DEFAULT_CATALOG "." DEFAULT_DATABASE ".";
+    if (text_starts_with(table_name, usual)) table_name += strlen(usual);
     char *label = memory_printf("lookup-%s", table_name);
     for (int slot = 0; !disk->home && (slot == 0 || err->kind == ERR_CONFLICT); slot++) {
         char *folder_name = slot_name(name, slot);

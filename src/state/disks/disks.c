@@ -43,6 +43,13 @@ static bool compare_with_earlier(const Disks *disks, const Site *site) {
     return true;
 }
 
+// What a killed job left may be what fills the disk.
+static bool can_hold_state(const Site *site, Error *err) {
+    if (directory_probe(&site->directory, false, err)) return true;
+    site_sweep(site);
+    return directory_probe(&site->directory, false, err);
+}
+
 static bool add_listed(Disks *disks, Error *err) {
     const DiskSettings *settings = disks->settings;
     bool any_works = settings->directories.count == 0;
@@ -50,7 +57,7 @@ static bool add_listed(Disks *disks, Error *err) {
         const char *path = settings->directories.items[i];
         Site *site = add_site(disks, directory_of_path(path, &disks->arena), true);
         if (settings->weights.count > 0) site->weight = settings->weights.items[i];
-        site->has_failed = !directory_probe(&site->directory, false, err);
+        site->has_failed = !can_hold_state(site, err);
         any_works |= !site->has_failed;
         if (site->has_failed)
             log_warning("\"%s\" cannot hold state, and is left out: %s", path, err->message);

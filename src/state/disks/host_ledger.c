@@ -41,6 +41,10 @@ int64_t host_ledger_token(const HostLedger *ledger) {
     return ledger->file.token;
 }
 
+bool host_ledger_is_shared(const HostLedger *ledger) {
+    return !ledger->file_has_failed || (ledger->node && !ledger->node_has_failed);
+}
+
 static bool edit_file(HostLedger *ledger, HostEdit edit, void *context, Host *host) {
     Error err;
     bool ok = ledger_file_edit(&ledger->file, edit, context, host, &err);

@@ -17,3 +17,4 @@ int64_t host_ledger_token(const HostLedger *ledger);
 
 // Gives the host as the edit left it, which lasts until the next call.
 const Host *host_ledger_edit(HostLedger *ledger, HostEdit edit, void *context);
+bool host_ledger_is_shared(const HostLedger *ledger); // The last edit saw the other jobs.

@@ -11,7 +11,8 @@
 enum {
     EDIT_BYTE = 0,       // Locked for the length of an edit. A job's byte is its token.
     LOCK_WAIT_MS = 3000, // The holder may be a process that was suspended.
-    EVERYONE = 0666,     // The count is of all users' jobs.
+    SHORT_WAIT_MS = 20,
+    EVERYONE = 0666, // The count is of all users' jobs.
 };
 
 static struct flock byte_lock(short type, int64_t at) {
@@ -65,10 +66,11 @@ static bool need_file(LedgerFile *file, Error *err) {
     return false;
 }
 
-static bool begin_edit(const LedgerFile *file, Error *err) {
-    int64_t start_ms = clock_monotonic_ms();
-    while (!set_lock(file, F_WRLCK, EDIT_BYTE)) {
-        if (clock_monotonic_ms() - start_ms > LOCK_WAIT_MS)
+// The job's own threads may be waiting for this edit, so the long wait is not repeated.
+static bool begin_edit(LedgerFile *file, Error *err) {
+    int64_t end_ms = clock_monotonic_ms() + (file->was_kept_out ? SHORT_WAIT_MS : LOCK_WAIT_MS);
+    while ((file->was_kept_out = !set_lock(file, F_WRLCK, EDIT_BYTE))) {
+        if (clock_monotonic_ms() > end_ms)
             return error_set(err, ERR_IO, "another process keeps it locked");
         clock_sleep_ms(1);
     }

@@ -130,6 +130,7 @@ typedef struct Attempt {
     HostEdit edit;
     void *context;
     Host *host;
+    bool is_doomed; // A test wants every race lost, until it has the lock.
     bool has_lock, sees_queue;
 } Attempt;
 
@@ -164,7 +165,7 @@ static bool try_edit(const LedgerNode *node, Attempt *attempt, Error *err) {
     if (!attempt->sees_queue) {
         attempt->edit(attempt->host, attempt->context);
         ok = host_print(attempt->host, &text, err);
-        if (ok && !FAULT("ledger.node_edited"))
+        if (ok && !FAULT("ledger.node_edited") && (attempt->has_lock || !attempt->is_doomed))
             code = zoo_set(node->session, node->path, text.data, (int)text.length, status.version);
     }
     buffer_deinit(&text);
@@ -206,7 +207,7 @@ static bool edit_under_lock(LedgerNode *node, Attempt *attempt, Error *err) {
 }
 
 bool ledger_node_edit(LedgerNode *node, HostEdit edit, void *context, Host *host, Error *err) {
-    Attempt attempt = {edit, context, host};
+    Attempt attempt = {edit, context, host, FAULT("ledger.contended")};
     if (!need_session(node, err) || !join(node, err)) return false;
     if (try_edits(node, &attempt, FREE_ATTEMPTS, err)) return true;
     if (err->kind == ERR_CONFLICT) return edit_under_lock(node, &attempt, err);

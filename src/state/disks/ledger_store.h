@@ -13,6 +13,7 @@ typedef struct LedgerFile {
     const char *path;
     int64_t token;
     int descriptor;
+    bool was_kept_out; // At its last edit, by another's lock.
 } LedgerFile;
 
 void ledger_file_init(LedgerFile *file, const char *path, int64_t token);

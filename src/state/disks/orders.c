@@ -10,7 +10,14 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-enum { POLL_MS = 200 };
+#define STAYS_MARKED "The disk stays marked, until \"calve disks undrain\"."
+enum { POLL_MS = 100 };
+
+// Without a ledger every disk looks empty, and every job seems to have ended.
+static bool check_ledger(const Overview *overview, Error *err) {
+    return host_ledger_is_shared(overview->ledger) ||
+           error_set(err, ERR_IO, "without the ledger, it is not known where the shards are");
+}
 
 static const OverviewDisk *disk_named(const Overview *overview, const char *name) {
     for (size_t i = 0; i < overview->disks.count; i++)
@@ -82,7 +89,7 @@ static bool find_shard(const Host *host, const char *job_text, const char *name,
 static bool pause_for_job(Overview *overview, int64_t token, const atomic_bool *stop, Error *err) {
     clock_sleep_ms(POLL_MS);
     overview_refresh(overview);
-    return stop_check(stop, err) &&
+    return stop_check(stop, err) && check_ledger(overview, err) &&
            (host_find_job(overview->host, token) ||
             error_set(err, ERR_IO, "the job ended before the shard had moved"));
 }
@@ -130,7 +137,7 @@ bool overview_move(Overview *overview, const char *job, const char *shard, const
     Arena arena = {0};
     Named target;
     OverviewShard found;
-    bool ok = find_shard(overview->host, job, shard, &found, err) &&
+    bool ok = check_ledger(overview, err) && find_shard(overview->host, job, shard, &found, err) &&
               resolve_disk(overview, disk, &arena, &target, err);
     if (ok && !uses_disk(found.job, &target.device, &arena)) {
         error_set(err, ERR_USAGE, "the job \"%s\" has no directory on %s", job, target.device.name);
@@ -184,9 +191,11 @@ static bool has_given_up(const OverviewShard *held) {
 // Marks it anew each time, since a job may start with a directory that was not known before.
 bool overview_drain(Overview *overview, const char *text, const atomic_bool *stop, Error *err) {
     Device device;
-    if (!mark_disk(overview, text, true, &device, err)) return false;
+    if (!check_ledger(overview, err) || !mark_disk(overview, text, true, &device, err))
+        return false;
     for (;; clock_sleep_ms(POLL_MS)) {
         overview_refresh(overview);
+        if (!check_ledger(overview, err)) return error_hint(err, STAYS_MARKED);
         const OverviewDisk *disk = disk_named(overview, device.name);
         if (!disk || disk->shards.count == 0) break;
         size_t stuck = 0;
@@ -198,7 +207,7 @@ bool overview_drain(Overview *overview, const char *text, const atomic_bool *sto
                       device.name, first->job->failure);
         else if (stop_check(stop, err) && mark_disk(overview, device.name, true, &device, err))
             continue;
-        return error_hint(err, "The disk stays marked, until \"calve disks undrain\".");
+        return error_hint(err, STAYS_MARKED);
     }
     log_info("%s has no shards, and gets none until \"calve disks undrain\".", device.name);
     return true;

@@ -9,6 +9,7 @@
 #define SETTING_POLICY "state.disks.policy"
 #define SETTING_WEIGHTS "state.disks.weights"
 #define SETTING_RESERVE "state.disks.reserve"
+#define SETTING_LEDGER "state.disks.ledger"
 #define SETTING_HOST "state.disks.host"
 
 enum { DIRECTORIES_MAX = 256, WEIGHT_MAX = 1000000 };
@@ -28,7 +29,7 @@ static const Option disk_options[] = {
     {"state.disks.rebalance", OPTION_BOOLEAN, AT(settings.rebalances), "true"},
     {"state.disks.rebalance-after", OPTION_DURATION, AT(settings.patience_ms), "30 s"},
     {"state.disks.move-rate", OPTION_SIZE, AT(settings.move_rate_bytes), "64MiB", .min = "64KiB"},
-    {"state.disks.ledger", OPTION_TEXT, AT(settings.ledger), "/dev/shm/calve-disks"},
+    {SETTING_LEDGER, OPTION_TEXT, AT(settings.ledger), "/dev/shm/calve-disks"},
     {"state.disks.zookeeper", OPTION_TEXT, AT(settings.zookeeper)},
     {SETTING_HOST, OPTION_TEXT, AT(settings.host)},
     {0},
@@ -93,6 +94,8 @@ bool disk_settings_read(OptionReader *reader, DiskSettings *settings, Error *err
         return false;
     *settings = raw.settings;
     if (settings->zookeeper && !settings->zookeeper[0]) settings->zookeeper = NULL;
+    if (!settings->ledger[0])
+        return error_set(err, ERR_SQL, "'" SETTING_LEDGER "' cannot be empty");
     const char *host = settings->host;
     return !host || (host[0] && host[0] != '.' && !strchr(host, '/')) ||
            error_set(err, ERR_SQL, "'" SETTING_HOST "' must be a name, with no '/'");

@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "state/disks/policy.h"
 
+#define DISK_SETTINGS_PREFIX "state.disks." // Flink has no such keys, so none is ignored.
 #define SETTING_DIRECTORIES "state.backend.rocksdb.localdir"
 
 typedef struct DiskSettings {
