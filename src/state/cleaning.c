@@ -111,18 +111,17 @@ static void join_cleaning(StateShard *shard) {
     shard->cleaning.keys = (KeyFilter){0};
 }
 
-bool shard_is_cleaning(StateShard *shard) {
+void shard_collect_cleaning(StateShard *shard) {
     Cleaning *cleaning = &shard->cleaning;
-    if (!cleaning->is_started || !cleaning->is_done) return cleaning->is_started;
+    if (!cleaning->is_started || !cleaning->is_done) return;
     join_cleaning(shard);
     if (shard->keys.words) cleaning->key_count = cleaning->found_keys;
-    if (!cleaning->rewrites) return false;
+    if (!cleaning->rewrites) return;
 
     uint64_t bytes = database_bytes(shard->database);
     int64_t survived_bytes = (int64_t)(bytes - MIN(bytes, cleaning->written_bytes));
     shard->ledger.live_bytes += survived_bytes - cleaning->estimate_bytes;
     shard->ledger.has_changed = true;
-    return false;
 }
 
 void shard_stop_cleaning(StateShard *shard) {

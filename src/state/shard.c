@@ -4,8 +4,10 @@
 #include <malloc.h>
 
 enum {
-    LEAST_SHARE = 4, // A shard may always keep this part of its even share of the budget.
+    LEAST_SHARE = 4,     // A shard may always keep this part of its even share of the budget.
+    OVERDRAFT_SHARE = 4, // By this part, shards on several disks may pass it until the step ends.
 };
+#define OVERDRAFT_BYTES_MAX (32 * MIB)
 #define KEPT_SCRATCH_BYTES (64 * KIB)
 
 bool shard_report(const StateShard *shard, Error *err) {
@@ -33,14 +35,46 @@ static size_t cache_share_bytes(const StateShard *shard) {
     return shard->state->options.cache_bytes / (size_t)shard->state->options.shard_count;
 }
 
+static size_t least_share_bytes(const State *state) {
+    return state->options.budget->limit_bytes / (size_t)state->options.shard_count / LEAST_SHARE;
+}
+
+static bool can_wait_for_step(const State *state) {
+    const Budget *budget = state->options.budget;
+    size_t overdraft_bytes = MIN(budget->limit_bytes / OVERDRAFT_SHARE, OVERDRAFT_BYTES_MAX);
+    return state->is_spread && budget_used(budget) <= budget->limit_bytes + overdraft_bytes;
+}
+
 // Only a shard that has about its share of the entries gives any up, so that runs are long.
 bool shard_is_short(const StateShard *shard) {
     const State *state = shard->state;
     size_t bytes = budget_used(&shard->memory), count = (size_t)state->options.shard_count;
-    if (bytes > cache_share_bytes(shard)) return true;
-    return budget_is_short(state->options.budget) &&
-           bytes > state->options.budget->limit_bytes / count / LEAST_SHARE &&
+    if (shard->must_evict || bytes > cache_share_bytes(shard)) return true;
+    return budget_is_short(state->options.budget) && !can_wait_for_step(state) &&
+           bytes > least_share_bytes(state) &&
            bytes + bytes / 8 >= budget_used(&state->memory) / count;
+}
+
+static bool uses_several_disks(const State *state) {
+    const Home *first = NULL;
+    for (int i = 0; i < state->options.shard_count; i++) {
+        const Home *home = state->shards[i].home;
+        if (!home_folder(home)) continue;
+        if (!first) first = home;
+        if (home_disk(home) != home_disk(first)) return true;
+    }
+    return false;
+}
+
+// A step waits for its slowest shard. Left to themselves, shards fall short in turn, and one disk
+// writes while the others idle. So on several disks they evict together, between steps.
+void shards_plan_eviction(State *state) {
+    state->is_spread = uses_several_disks(state);
+    if (!state->is_spread || !budget_is_short(state->options.budget)) return;
+    size_t count = (size_t)state->options.shard_count;
+    size_t least_bytes = MAX(least_share_bytes(state), budget_used(&state->memory) / count / 2);
+    for (size_t i = 0; i < count; i++)
+        state->shards[i].must_evict = budget_used(&state->shards[i].memory) > least_bytes;
 }
 
 static void write_leaving(StateTable *table, EntryMap *map) {
@@ -95,7 +129,7 @@ static void evict_from(StateTable *table, Weight weight, size_t leaving_bytes) {
 }
 
 static void evict(StateShard *shard) {
-    bool is_for_budget = budget_is_short(shard->state->options.budget);
+    bool is_for_budget = shard->must_evict || budget_is_short(shard->state->options.budget);
     size_t kept_bytes = MIN(budget_used(&shard->memory), cache_share_bytes(shard)) / 2;
     size_t table_count = 0, number = 0, large_bytes = 0;
     FOR_EACH_TABLE (table, shard)
@@ -146,6 +180,7 @@ void shard_tidy(StateShard *shard) {
         if (entry_map_wants_sweep(&table->map)) entry_map_sweep(&table->map, shard->now_ms);
     }
     if (shard_is_short(shard) && shard_is_sound(shard)) evict(shard);
+    shard->must_evict = false;
     if (shard->order.capacity > KEPT_SCRATCH_BYTES) buffer_deinit(&shard->order);
     if (shard->scratch.capacity > KEPT_SCRATCH_BYTES) buffer_deinit(&shard->scratch);
     if (shard->database && shard->database->values.capacity > KEPT_SCRATCH_BYTES)

@@ -67,6 +67,7 @@ struct StateShard {
     StateTable *_Atomic tables;
     _Atomic int64_t now_ms;
     size_t turn_write_bytes; // Through state_table_write().
+    bool must_evict;         // In the next tidying, along with the shards on other disks.
     Buffer scratch, order;
     Error failure; // The first, which is for good.
 
@@ -94,6 +95,7 @@ struct State {
     Arena arena;
     Budget memory; // Of all entries.
     StateShard *shards;
+    bool is_spread; // Its shards lay on several disks after the last step.
     int64_t maintained_ms;
     int cleaned_shard;  // The latest.
     TableAgings agings; // As they were restored.
@@ -140,6 +142,7 @@ bool table_replay(StateTable *table, const JournalRecord *records, size_t count)
 // shard.c
 bool shard_report(const StateShard *shard, Error *err); // Whether it is sound.
 bool shard_is_short(const StateShard *shard); // Of memory, and it is the one to give some up.
+void shards_plan_eviction(State *state);      // Between steps, before the tidying.
 bool shard_wants_tidying(const StateShard *shard);
 void shard_tidy(StateShard *shard); // Between turns: expires, sweeps and evicts, as need be.
 void shard_write_out(StateTable *table, EntryMap *map); // All of it, which it leaves empty.
@@ -170,9 +173,9 @@ bool ledger_is_half_dead(StateShard *shard);
 
 // cleaning.c
 KeyFilter shard_new_filter(StateShard *shard, uint64_t key_count);
-bool shard_start_cleaning(StateShard *shard); // Unless it needs none.
-bool shard_is_cleaning(StateShard *shard);    // Takes note of the end.
-void shard_stop_cleaning(StateShard *shard);  // For good. Frees the filters.
+bool shard_start_cleaning(StateShard *shard);   // Unless it needs none.
+void shard_collect_cleaning(StateShard *shard); // If it has ended.
+void shard_stop_cleaning(StateShard *shard);    // For good. Frees the filters.
 
 // snapshot.c
 void shard_save_entry(StateTable *table, Entry *entry); // If it needs that.

@@ -21,11 +21,13 @@ enum {
 #define DATABASE_BYTES (192 * KIB) // An open one that is idle.
 
 // Reads are of single keys, mostly far apart, so blocks are small. RocksDB's own brakes on writing
-// would only hold up a snapshot.
+// would only hold up a snapshot. A merge hands its file to the disk bit by bit: all at once, it
+// would queue before a step's I/O, and the shards on other disks would wait too.
 #define SETTINGS                                                                                   \
     "max_background_compactions=%zu;max_background_flushes=1;max_open_files=%d;"                   \
     "max_file_opening_threads=1;max_manifest_file_size=512K;write_buffer_size=64K;"                \
     "writable_file_max_buffer_size=256K;target_file_size_base=64M;"                                \
+    "bytes_per_sync=1M;strict_bytes_per_sync=true;"                                                \
     "level0_file_num_compaction_trigger=6;level0_slowdown_writes_trigger=1000;"                    \
     "level0_stop_writes_trigger=1000;soft_pending_compaction_bytes_limit=0"
 #define TABLE_SETTINGS "block_size=4K;metadata_block_size=4K"

@@ -76,17 +76,28 @@ static bool tidy_shard(void *context, size_t index, int worker, Error *err) {
     return state_shard_end_turn(&((State *)context)->shards[index], err);
 }
 
-// One shard is cleaned at a time, which bounds the threads and the extra room on the disk.
-static bool clean_next(State *state, Error *err) {
-    int count = state->options.shard_count;
-    StateShard *shard = &state->shards[state->cleaned_shard];
-    if (shard_is_cleaning(shard)) return true;
-    for (int i = 0; i < count && shard_is_sound(shard); i++) {
-        state->cleaned_shard = (state->cleaned_shard + 1) % count;
-        shard = &state->shards[state->cleaned_shard];
-        if (shard_start_cleaning(shard)) break;
+static bool is_disk_being_cleaned(const State *state, size_t disk) {
+    for (int i = 0; i < state->options.shard_count; i++) {
+        const StateShard *shard = &state->shards[i];
+        if (shard->cleaning.is_started && home_disk(shard->home) == disk) return true;
     }
-    return shard_report(shard, err);
+    return false;
+}
+
+// One shard of each disk is cleaned at a time, which bounds the threads and the extra room there.
+static bool clean_next(State *state, Error *err) {
+    int count = state->options.shard_count, first = state->cleaned_shard + 1;
+    for (int i = 0; i < count; i++)
+        shard_collect_cleaning(&state->shards[i]);
+    for (int i = 0; i < count; i++) {
+        int number = (first + i) % count;
+        StateShard *shard = &state->shards[number];
+        if (shard->database && !is_disk_being_cleaned(state, home_disk(shard->home)) &&
+            shard_start_cleaning(shard))
+            state->cleaned_shard = number;
+        if (!shard_report(shard, err)) return false;
+    }
+    return true;
 }
 
 // If its copy on another disk has caught up, the switch is made before it is entered again.
@@ -97,6 +108,7 @@ static void offer_switch(const StateShard *shard) {
 }
 
 bool state_maintain(State *state, int64_t now_ms, TaskPool *pool, Error *err) {
+    shards_plan_eviction(state);
     bool wants_tidying = false;
     for (int i = 0; i < state->options.shard_count; i++) {
         offer_switch(&state->shards[i]);

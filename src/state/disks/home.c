@@ -251,6 +251,10 @@ bool home_empty(Home *home, Error *err) {
     return state_folder_empty(home->held, home->folder, err);
 }
 
+size_t home_disk(const Home *home) {
+    return home->site->disk;
+}
+
 const char *home_root(Home *home) {
     pthread_mutex_lock(&home->disks->lock);
     const char *root = home->site->directory.root;

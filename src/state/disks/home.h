@@ -53,6 +53,7 @@ bool home_is_moving(const Home *home); // So a long stay would hold the move up.
 const char *home_need_folder(Home *home, Error *err); // Makes it.
 const char *home_folder(const Home *home);            // NULL until then.
 int home_descriptor(const Home *home);
+size_t home_disk(const Home *home);      // Its number in the job. Only once it has a folder.
 bool home_is_intact(const Home *home);   // Nobody has removed or replaced its folder.
 bool home_empty(Home *home, Error *err); // Also mends that.
 
