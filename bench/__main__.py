@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from . import cases, changes, checkpoints, lookup, nexmark, placement, upkeep
+from . import cases, changes, checkpoints, disks, lookup, nexmark, placement, upkeep
 from .cases import INPUTS
 from .engines import THREADS
 from .measure import BenchmarkError
@@ -16,6 +16,7 @@ CASES = (
     | nexmark.CASES
     | checkpoints.CASES
     | lookup.CASES
+    | disks.CASES
     | placement.CASES
 )
 
