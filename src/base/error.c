@@ -32,7 +32,10 @@ bool error_fill_system(Error *err, int number, const char *format, ...) {
                            : number == EEXIST ? ERR_EXISTS
                                               : ERR_IO};
     APPEND_ARGUMENTS(err->message, format);
-    append(err->message, sizeof err->message, ": ", strerror(number));
+    // A long path must not push the cause out.
+    const char *cause = strerror(number);
+    err->message[sizeof err->message - sizeof ": " - strlen(cause)] = '\0';
+    append(err->message, sizeof err->message, ": ", cause);
     if (number == ENOSPC || number == EDQUOT)
         return error_hint(
             err, "Free some space and run the job again; it carries on from its last commit.");

@@ -127,11 +127,12 @@ static bool find_folder(Disks *disks, const HomeRequest *request, Found *best, E
     return true;
 }
 
-Home *home_open(Disks *disks, const HomeRequest *request, Error *err) {
+static Home *find_or_place(Disks *disks, const HomeRequest *request, bool *is_new, Error *err) {
     pthread_mutex_lock(&disks->lock);
     disks_begin(disks);
     Found found = {0};
     Home *home = find_folder(disks, request, &found, err) ? add_home(disks, request) : NULL;
+    *is_new = !found.folder;
     if (home && found.folder) {
         home->site = found.site;
         home->folder = found.folder;
@@ -149,14 +150,41 @@ Home *home_open(Disks *disks, const HomeRequest *request, Error *err) {
     return NULL;
 }
 
-bool home_exists(Disks *disks, HomeKind kind, const char *folder_name) {
-    bool exists = false;
-    for (size_t i = 0; !exists && i < disks->sites.count; i++) {
-        char *path = site_folder(&disks->sites.items[i], kind, folder_name);
-        exists = access(path, F_OK) == 0;
-        free(path);
-    }
+static bool site_has_folder(const Site *site, HomeKind kind, const char *name) {
+    char *path = site_folder(site, kind, name);
+    bool exists = access(path, F_OK) == 0;
+    free(path);
     return exists;
+}
+
+static bool has_twin(const Home *home) {
+    Disks *disks = home->disks;
+    bool found = false;
+    pthread_mutex_lock(&disks->lock);
+    for (size_t i = 0; !found && i < disks->sites.count; i++) {
+        const Site *site = &disks->sites.items[i];
+        found = site != home->site && !site->has_failed &&
+                site_has_folder(site, home->kind, home->folder_name);
+    }
+    pthread_mutex_unlock(&disks->lock);
+    return found;
+}
+
+// Two jobs that start together may each make the folder, on different disks, and then neither could
+// move to the other's. Whoever sees that takes its own back.
+Home *home_open(Disks *disks, const HomeRequest *request, Error *err) {
+    for (int attempt = 1;; attempt++) {
+        bool is_new;
+        Home *home = find_or_place(disks, request, &is_new, err);
+        if (!home || !is_new || attempt == HOLD_ATTEMPTS || !has_twin(home)) return home;
+        home_close(home, false);
+    }
+}
+
+bool home_exists(Disks *disks, HomeKind kind, const char *folder_name) {
+    for (size_t i = 0; i < disks->sites.count; i++)
+        if (site_has_folder(&disks->sites.items[i], kind, folder_name)) return true;
+    return false;
 }
 
 void homes_remove(Disks *disks, HomeKind kind, const char *prefix, int64_t idle_s) {

@@ -1,5 +1,6 @@
 """Shards that move while their job runs."""
 
+import fcntl
 import re
 import signal
 import threading
@@ -201,3 +202,24 @@ def test_dropping_a_table_removes_its_index_from_any_disk(host, mounts):
     assert totals.disk_of(INDEX) == disks[1]
     host.calve.run("sql", "-e", "DROP TABLE db.totals", *host.flags(disks))
     assert [name.split("/")[0] for name in disks[1].folders()] == ["lookups"]
+
+
+def test_jobs_that_start_together_can_share_a_disk_later(host, mounts):
+    """Both find no copy of their lookup table, and then wait for the ledger."""
+    disks = [mounts.tmpfs(), mounts.tmpfs()]
+    host.calve.write_jsonl("names/first", [{"id": 1}])
+    sql = """
+        CREATE TABLE t (id INT, now AS PROCTIME()) WITH ('connector' = 'filesystem',
+          'path' = 'nothing', 'format' = 'json', 'source.monitor-interval' = '1 s');
+        CREATE TABLE names (id INT) WITH ('connector' = 'filesystem', 'path' = 'names',
+          'format' = 'json', 'lookup.memory-size' = '0');
+        SELECT t.id FROM t JOIN names FOR SYSTEM_TIME AS OF t.now AS d ON t.id = d.id;"""
+    with host.ledger.open("w") as ledger:
+        fcntl.lockf(ledger, fcntl.LOCK_EX, 1)
+        jobs = [host.calve.start("sql", "-e", sql, *host.flags(disks)) for _ in disks]
+        held = f":{host.ledger.stat().st_ino} "
+        jobs[0].wait_until(lambda: Path("/proc/locks").read_text().count(held) >= 3, "both jobs")
+    for job in jobs:
+        wait_for_log(job, "for lookups in")
+    host.order("drain", disks[0].name)
+    assert [len(disk.folders()) for disk in disks] == [0, 2]

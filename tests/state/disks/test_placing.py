@@ -89,10 +89,11 @@ def test_directories_on_one_device_are_one_disk(host, mounts):
 def test_unusable_directories_are_named(host, mounts):
     good, full = mounts.tmpfs(), mounts.tmpfs(1)
     full.fill()
-    bad = f"{host.calve.write('a-file', '')},{full.path}"
+    too_long_for_a_message = full.path / ("d" * 250)
+    bad = f"{host.calve.write('a-file', '')},{too_long_for_a_message}"
     job = host.place([], 2, {DIRECTORIES: f"{bad},{good.path}"})
     assert re.search('a-file" cannot hold state.*Not a directory', job.stderr)
-    assert re.search(f'{full.path}" cannot hold state.*No space left', job.stderr)
+    assert re.search(f'{too_long_for_a_message}" cannot hold state.*No space left', job.stderr)
     assert numbers_of_disks(job, [good]) == [0, 0]
     assert host.report()[full.name]["status"] == "failed"
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness.disks import Disk
 from tests.state.disks.jobs import KINDS, LOOKUP, STATE, Totals, wait_for_log
 
 DROPPED = "has failed and is left out"
@@ -60,14 +61,22 @@ def test_a_nearly_full_disk_is_drained(host, mounts):
     assert "warning" not in job.stop().stderr
 
 
-@pytest.mark.parametrize("shard", [STATE, LOOKUP])
-def test_a_full_disk_is_dropped(host, mounts, shard):
+def test_a_full_disk_under_a_lookup_table_is_dropped(host, mounts):
     good, bad = mounts.tmpfs(), mounts.tmpfs(16)
-    totals = with_one_on(host, good, bad, shard, settings={"reserve": 0})
+    totals = with_one_on(host, good, bad, LOOKUP, settings={"reserve": 0})
     bad.fill()
-    if shard == LOOKUP:
-        totals.write_names("first", range(totals.keys + 1))
+    totals.write_names("first", range(totals.keys + 1))
     assert_it_carries_on_without(totals, bad)
+
+
+def test_a_full_disk_under_state_is_dropped(host, mounts):
+    """Its path is too long for a message, which must still give the cause."""
+    good, bad = mounts.tmpfs(), mounts.tmpfs(16)
+    deep = Disk(bad.path / ("d" * 120), bad.seen / ("d" * 120), bad.name)
+    deep.seen.mkdir()
+    totals = with_one_on(host, good, deep, STATE, settings={"reserve": 0})
+    bad.fill()
+    assert_it_carries_on_without(totals, deep)
 
 
 def test_a_full_disk_under_a_key_index_is_dropped(host, mounts, iceberg):
