@@ -13,16 +13,17 @@ static const FormatType *const formats[] = {&json_format_type, &debezium_format_
 
 // Flink's other formats, which deserve a better answer than "unknown".
 static const char *const missing_formats[] = {
-    "avro",     "avro-confluent",          "raw",          "protobuf", "parquet",
-    "orc", "ogg-json", "debezium-avro-confluent", "maxwell-json",
+    "avro",     "avro-confluent",          "raw",          "protobuf", "parquet", "orc",
+    "ogg-json", "debezium-avro-confluent", "maxwell-json",
 };
 
 static void refuse(const char *name, Error *err) {
     for (size_t i = 0; i < COUNT_OF(missing_formats); i++) {
         if (strcasecmp(name, missing_formats[i]) != 0) continue;
         error_set(err, ERR_UNSUPPORTED, "the format '%s' is not supported", missing_formats[i]);
-        error_hint(err,
-                   "calve reads 'json', 'csv', 'debezium-json', 'canal-json' and, from files, 'parquet'.");
+        error_hint(
+            err,
+            "calve reads 'json', 'csv', 'debezium-json', 'canal-json' and, from files, 'parquet'.");
         return;
     }
 

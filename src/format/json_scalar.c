@@ -57,7 +57,8 @@ static Fit store_text(JsonDecoder *decoder, JsonColumn *column, Bytes text, bool
     ColumnFill *fill = &column->fill;
     ParsedTime time;
     if (type_is_numeric(fill->type)) return store_number(decoder, fill, scalar_trimmed(text));
-    if (fill->type->kind == TYPE_BOOLEAN) return scalar_read_boolean(scalar_trimmed(text), next_value(fill));
+    if (fill->type->kind == TYPE_BOOLEAN)
+        return scalar_read_boolean(scalar_trimmed(text), next_value(fill));
     if (!quoted) return FIT_WRONG;
 
     switch (fill->type->kind) {

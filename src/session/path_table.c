@@ -23,8 +23,8 @@ static bool list_folder_keys(PathInput *input, Arena *arena, Error *err) {
     Properties folders = {0};
     for (size_t i = 0; i < input->files.count && folders.count <= OPTIONS_MAX; i++) {
         const char *url = input->files.items[i].url;
-        path_partitions_read(url + (strncmp(url, input->path, fixed) == 0 ? fixed : 0), NULL, &folders,
-                             arena);
+        path_partitions_read(url + (strncmp(url, input->path, fixed) == 0 ? fixed : 0), NULL,
+                             &folders, arena);
     }
     for (size_t i = 0; i < folders.count; i++)
         ARENA_PUSH(arena, &input->folder_keys, folders.items[i].key);

@@ -122,7 +122,7 @@ def test_explain_shows_an_endless_query_as_it_would_run(calve):
 
 
 def test_a_refusal_points_at_its_statement(calve):
-    result = sql(calve, ENDLESS + "\nSELECT COUNT(*) FROM g", code=1)
+    result = sql(calve, ENDLESS + "\nSELECT * FROM g ORDER BY n", code=1)
 
-    assert "endless source" in result.stderr
-    assert "-e:2:1" in result.stderr
+    assert "sorted only by rising time" in result.stderr
+    assert "-e:2:26" in result.stderr

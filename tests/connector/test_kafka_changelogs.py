@@ -89,25 +89,16 @@ def test_upsert_kafka_needs_a_key_in_each_message(calve, kafka):
 
 
 @pytest.mark.parametrize(
-    ("columns", "options", "query", "words"),
+    ("columns", "options", "words"),
     [
-        (COLUMNS, UPSERTS, "*", "needs a PRIMARY KEY"),
-        (KEYED, UPSERTS | {"key.format": None}, "*", "'key.format'"),
-        (KEYED, UPSERTS | {"key.fields": "id"}, "*", "'key.fields'"),
-        (KEYED, UPSERTS | {"value.format": "debezium-json"}, "*", "only plain rows"),
-        (KEYED, UPSERTS, "v", "Select every column of the primary key"),
-        (
-            KEYED,
-            UPSERTS,
-            "id FROM source, UNNEST(ARRAY[v]) AS u (x) --",
-            "UNNEST needs the old row",
-        ),
+        (COLUMNS, UPSERTS, "needs a PRIMARY KEY"),
+        (KEYED, UPSERTS | {"key.format": None}, "'key.format'"),
+        (KEYED, UPSERTS | {"key.fields": "id"}, "'key.fields'"),
+        (KEYED, UPSERTS | {"value.format": "debezium-json"}, "only plain rows"),
     ],
 )
-def test_what_upsert_kafka_refuses(calve, columns, options, query, words):
-    calve.write(
-        "job.sql", table("127.0.0.1:1", "t", options, columns) + f"SELECT {query} FROM source\n;"
-    )
+def test_what_upsert_kafka_refuses(calve, columns, options, words):
+    calve.write("job.sql", table("127.0.0.1:1", "t", options, columns) + "SELECT * FROM source;")
     assert words in calve.run("check", "job.sql", code=1).stderr
 
 

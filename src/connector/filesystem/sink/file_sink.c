@@ -8,6 +8,7 @@
 #include "storage/storage.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 typedef struct FileSink {
     Sink sink;
@@ -75,12 +76,21 @@ static void file_sink_destroy(Sink *sink) {
     free(files);
 }
 
+static bool check_folder(const char *root, Error *err) {
+    struct stat status;
+    const char *path = storage_is_remote(root) ? NULL : storage_local_path(root, &(Error){0});
+    if (!path || stat(path, &status) != 0 || S_ISDIR(status.st_mode)) return true;
+    error_set(err, ERR_SQL, "\"%s\" is a file, and so cannot be written to", path);
+    return error_hint(err, "Set 'path' to a folder.");
+}
+
 Sink *file_sink_create(const ConnectorRequest *request, Error *err) {
     static const SinkType type = {file_sink_open,          file_sink_write,   file_sink_prepare,
                                   file_sink_commit,        file_sink_discard, file_sink_destroy,
                                   .check = file_sink_check};
     FileSinkOptions options;
-    if (!file_sink_options_read(request, &options, err)) return NULL;
+    if (!file_sink_options_read(request, &options, err) || !check_folder(options.root, err))
+        return NULL;
     FileSink *files = NEW(FileSink);
     *files = (FileSink){{&type, .identity = options.root}, options};
     files->sink.reads_watermark = options.success_name && options.trigger == TRIGGER_PARTITION_TIME;
