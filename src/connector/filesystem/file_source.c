@@ -102,7 +102,7 @@ static Source *files_create(const ConnectorRequest *request, Error *err) {
     InputPaths input;
     if (!input_paths_read(&options, &input, err)) return NULL;
     if (request->files) input.paths.count = 0;
-    for (size_t i = 0; i < request->file_count; i++)
+    for (size_t i = 0; request->files && i < request->file_count; i++)
         ARENA_PUSH(request->arena, &input.paths, request->files[i].name);
     FormatRequest values = connector_value_request(&filesystem_connector, request, request->schema);
     values.in_path = request->in_path;

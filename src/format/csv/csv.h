@@ -50,12 +50,12 @@ bool csv_is_comment(const CsvDialect *dialect, Bytes record);
 
 // csv_layout.c
 
-FileLayout *csv_inspect(const Format *format, Bytes head, Error *err);
+FileLayout *csv_inspect(const Format *base, Bytes head, Error *err);
 
 // csv_decoder.c
 
 Decoder *csv_decoder_create(const Format *format, Budget *budget);
-void csv_decode(Decoder *decoder, const Bytes *records, uint32_t count, Arena *arena, Decoded *out);
+void csv_decode(Decoder *base, const Bytes *records, uint32_t count, Arena *arena, Decoded *out);
 void csv_decoder_destroy(Decoder *decoder);
 
 // csv_encoder.c
