@@ -37,6 +37,7 @@ rocksdb_options_t *database_options(const char *settings, const char *table_sett
     char *text = memory_printf(SETTINGS, settings, table_settings, cache_bytes, cache_shard_bits);
     char *failure = NULL;
     rocksdb_options_t *defaults = rocks.options_create(), *options = rocks.options_create();
+    rocks_discard_log(defaults);
     rocks.get_options_from_string(defaults, text, options, &failure);
     rocks.options_destroy(defaults);
     free(text);

@@ -20,8 +20,10 @@
     X(compactoptions_create)                                                                       \
     X(compactoptions_destroy)                                                                      \
     X(compactoptions_set_exclusive_manual_compaction)                                              \
+    X(create_default_env)                                                                          \
     X(create_iterator)                                                                             \
     X(disable_manual_compaction)                                                                   \
+    X(env_destroy)                                                                                 \
     X(envoptions_create)                                                                           \
     X(envoptions_destroy)                                                                          \
     X(get_options_from_string)                                                                     \
@@ -42,6 +44,7 @@
     X(options_create_copy)                                                                         \
     X(options_destroy)                                                                             \
     X(options_set_compaction_filter)                                                               \
+    X(options_set_info_log)                                                                        \
     X(options_set_merge_operator)                                                                  \
     X(pinnableslice_destroy)                                                                       \
     X(pinnableslice_value)                                                                         \
@@ -69,3 +72,7 @@ typedef struct Rocks {
 extern Rocks rocks;
 
 bool rocks_load(Error *err);
+
+// A database with these options then writes no LOG file. Release 7.8 aborts the process if a write
+// to that fails, as it does on a full disk.
+void rocks_discard_log(rocksdb_options_t *options);

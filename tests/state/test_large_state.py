@@ -55,10 +55,10 @@ def test_the_next_run_removes_what_a_killed_one_left(calve):
     job = calve.start_sql(sql)
     job.wait_until(lambda: list(calve.folder.glob("*/calve-state/state/*/*.sst")), "state on disk")
     job.kill()
-    (left,) = calve.folder.glob("*/calve-state/state/*")
+    left = list(calve.folder.glob("*/calve-state/state/*"))
 
     job = calve.start_sql(sql)
-    job.wait_until(lambda: not left.exists(), "the removal")
+    job.wait_until(lambda: not any(path.exists() for path in left), "the removal")
     job.stop()
     assert not list(calve.folder.glob("*/calve-state/state/*"))
     assert (calve.folder / "one/shard-of-mine/notes").read_text() == "kept"

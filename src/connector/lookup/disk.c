@@ -55,6 +55,7 @@ struct BucketDisk {
 static rocksdb_options_t *make_options(size_t cache_bytes, const char *filter) {
     char *failure = NULL, *settings = memory_printf(SETTINGS, cache_bytes, filter);
     rocksdb_options_t *defaults = rocks.options_create(), *options = rocks.options_create();
+    rocks_discard_log(defaults);
     rocks.get_options_from_string(defaults, settings, options, &failure);
     ASSERT(!failure);
     rocks.options_destroy(defaults);

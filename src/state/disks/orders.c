@@ -77,7 +77,7 @@ static bool find_shard(const Host *host, const char *job_text, const char *name,
         }
         *found = (OverviewShard){job, shard_named(job, name)};
     }
-    if (found->job) return true;
+    if (found->shard) return true;
     if (has_job)
         error_set(err, ERR_NOT_FOUND, "the job \"%s\" has no shard \"%s\"", job_text, name);
     else

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import time
 from pathlib import Path
 
@@ -118,6 +119,32 @@ def test_a_target_that_fails_is_dropped_and_the_job_is_undisturbed(host, mounts)
     totals.touch_every_key()
     log = totals.job.stop().stderr
     assert DROPPED in log and "restarts" not in log
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "INSERT INTO db.t VALUES (1), (2)",
+        "INSERT INTO db.t SELECT t.k FROM (SELECT *, PROCTIME() AS now FROM db.t) t JOIN db.t"
+        " /*+ OPTIONS('lookup.memory-size' = '0') */ FOR SYSTEM_TIME AS OF t.now d ON t.k = d.k",
+    ],
+    ids=["index", "lookup"],
+)
+def test_a_database_that_opens_on_a_full_disk_gives_an_error(host, mounts, iceberg, statement):
+    disk = mounts.tmpfs(1)
+    first = "CREATE TABLE db.t (k INT PRIMARY KEY NOT ENFORCED); INSERT INTO db.t VALUES (1), (2)"
+    host.calve.run("sql", "-e", first, *host.flags([disk]))
+    # Leaving a page more each time moves the failure through every write.
+    for pages in range(1, 40):
+        shutil.rmtree(disk.seen / "calve-state")
+        (disk.seen / "ballast").unlink(missing_ok=True)
+        disk.fill(free_bytes=pages * 4096)
+        result = host.calve.run("sql", "-e", statement, *host.flags([disk]), code=None)
+        if result.code == 0:
+            break
+        assert result.code == 1 and "No space left" in result.stderr, result.stderr
+    assert result.code == 0 and pages > 1
+    assert sorted(iceberg.column("db.t", "k")) == [1, 2]
 
 
 def test_the_last_disk_is_not_dropped(host, mounts):
