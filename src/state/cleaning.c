@@ -9,6 +9,9 @@ enum {
     NEW_FILTER_KEY_BYTES = 4, // So the keys may grow fourfold before it is too full.
 };
 #define FILTER_BYTES_MIN (4 * KIB)
+// Times the live bytes. The second is halfway there, so two shards in any phase fall into step.
+#define GROWTH_MAX 2.0
+#define GROWTH_IN_COMPANY 1.5
 
 static size_t filter_bytes_max(const StateShard *shard) {
     const StateOptions *options = &shard->state->options;
@@ -77,9 +80,11 @@ static void *clean(void *context) {
     return NULL;
 }
 
-bool shard_start_cleaning(StateShard *shard) {
+bool shard_start_cleaning(StateShard *shard, bool has_company) {
     if (!shard->database || !shard_is_sound(shard) || home_is_moving(shard->home)) return false;
-    bool rewrites = ledger_is_half_dead(shard);
+    bool rewrites = ledger_is_outgrown(shard, has_company ? GROWTH_IN_COMPANY : GROWTH_MAX);
+    // It would wait for that merge anyway, which may leave it nothing to do.
+    if (rewrites && database_is_merging(shard->database)) return false;
     if (!rewrites && !wants_filter(shard)) return false;
     if (rewrites) {
         FOR_EACH_TABLE (table, shard)

@@ -210,14 +210,17 @@ uint64_t database_key_count(const Database *database) {
     return property(database, "rocksdb.estimate-num-keys");
 }
 
+bool database_is_merging(const Database *database) {
+    return property(database, "rocksdb.num-running-compactions") > 0;
+}
+
 static bool is_behind(const Database *database) {
     char *files = rocks.property_value(database->handle, "rocksdb.num-files-at-level0");
     bool has_many = files && strtol(files, NULL, 10) > WAITING_RUNS_MAX;
     free(files);
     // Databases share the merging threads, so a merge may have to wait for its turn.
     return has_many && property(database, "rocksdb.background-errors") == 0 &&
-           (property(database, "rocksdb.num-running-compactions") > 0 ||
-            property(database, "rocksdb.compaction-pending") > 0);
+           (database_is_merging(database) || property(database, "rocksdb.compaction-pending") > 0);
 }
 
 void database_wait_for_merges(const Database *database, const atomic_bool *stop) {

@@ -56,5 +56,6 @@ bool database_finish_run(Database *database, Error *err);
 
 uint64_t database_bytes(const Database *database);
 uint64_t database_key_count(const Database *database); // By estimate.
+bool database_is_merging(const Database *database);
 // Waits while so many runs are to be merged that reads suffer, or until `stop` is set.
 void database_wait_for_merges(const Database *database, const atomic_bool *stop);

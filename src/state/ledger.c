@@ -76,7 +76,7 @@ void ledger_restore(StateShard *shard) {
         LIST_PUSH(&ledger->cohorts, cohorts[i]);
 }
 
-bool ledger_is_half_dead(StateShard *shard) {
+bool ledger_is_outgrown(StateShard *shard, double factor) {
     Ledger *ledger = &shard->ledger;
     size_t kept = 0;
     for (size_t i = 0; i < ledger->cohorts.count; i++) {
@@ -88,5 +88,5 @@ bool ledger_is_half_dead(StateShard *shard) {
     }
     ledger->cohorts.count = kept;
     return database_bytes(shard->database) >
-           2 * (uint64_t)MAX(ledger->live_bytes, 0) + DEAD_BYTES_MIN;
+           (uint64_t)(factor * (double)MAX(ledger->live_bytes, 0)) + DEAD_BYTES_MIN;
 }

@@ -169,11 +169,13 @@ void ledger_note_run(StateTable *table, uint64_t bytes, int64_t latest_stamp_ms)
 void ledger_note_dead(StateTable *table); // One of its entries in RocksDB is outdated.
 void ledger_save(StateShard *shard);
 void ledger_restore(StateShard *shard);
-bool ledger_is_half_dead(StateShard *shard);
+// Whether RocksDB takes more than so many times the live bytes.
+bool ledger_is_outgrown(StateShard *shard, double factor);
 
 // cleaning.c
 KeyFilter shard_new_filter(StateShard *shard, uint64_t key_count);
-bool shard_start_cleaning(StateShard *shard);   // Unless it needs none.
+// Unless it needs none. It needs less for that if `has_company`: a rewrite starts on another disk.
+bool shard_start_cleaning(StateShard *shard, bool has_company);
 void shard_collect_cleaning(StateShard *shard); // If it has ended.
 void shard_stop_cleaning(StateShard *shard);    // For good. Frees the filters.
 

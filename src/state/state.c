@@ -85,18 +85,29 @@ static bool is_disk_being_cleaned(const State *state, size_t disk) {
 }
 
 // One shard of each disk is cleaned at a time, which bounds the threads and the extra room there.
-static bool clean_next(State *state, Error *err) {
+// Returns whether a rewrite has started.
+static bool start_cleanings(State *state, bool has_company) {
     int count = state->options.shard_count, first = state->cleaned_shard + 1;
-    for (int i = 0; i < count; i++)
-        shard_collect_cleaning(&state->shards[i]);
+    bool rewrites = false;
     for (int i = 0; i < count; i++) {
         int number = (first + i) % count;
         StateShard *shard = &state->shards[number];
-        if (shard->database && !is_disk_being_cleaned(state, home_disk(shard->home)) &&
-            shard_start_cleaning(shard))
-            state->cleaned_shard = number;
-        if (!shard_report(shard, err)) return false;
+        if (!shard->database || is_disk_being_cleaned(state, home_disk(shard->home)) ||
+            !shard_start_cleaning(shard, has_company))
+            continue;
+        state->cleaned_shard = number;
+        rewrites |= shard->cleaning.rewrites;
     }
+    return rewrites;
+}
+
+// A rewrite on any disk slows every step, so the other disks do theirs at the same time.
+static bool clean_next(State *state, Error *err) {
+    for (int i = 0; i < state->options.shard_count; i++)
+        shard_collect_cleaning(&state->shards[i]);
+    if (start_cleanings(state, false)) start_cleanings(state, true);
+    for (int i = 0; i < state->options.shard_count; i++)
+        if (!shard_report(&state->shards[i], err)) return false;
     return true;
 }
 
