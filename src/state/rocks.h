@@ -76,3 +76,4 @@ bool rocks_load(Error *err);
 // A database with these options then writes no LOG file. Release 7.8 aborts the process if a write
 // to that fails, as it does on a full disk.
 void rocks_discard_log(rocksdb_options_t *options);
+void rocks_make_null_logger(void *library); // For that. Only rocks_load() calls it.
