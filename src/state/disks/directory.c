@@ -3,15 +3,18 @@
 #include "base/text.h"
 #include "storage/local.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #define ROOT_NAME "/calve-state"
+#define WAREHOUSE_ROOT_NAME "/_calve"
 #define RESERVE_BYTES_MAX (10 * GIB)
 enum { RESERVE_SHARE = 20, FILE_MODE = 0666 };
 
@@ -47,6 +50,11 @@ Directory directory_of_root(const char *root, Arena *arena) {
 
 Directory directory_of_path(const char *path, Arena *arena) {
     return directory_of_root(arena_printf(arena, "%s" ROOT_NAME, path), arena);
+}
+
+bool directory_is_root(const char *text) {
+    return strlen(text) < PATH_MAX - sizeof(ShortText) &&
+           (text_ends_with(text, ROOT_NAME) || text_ends_with(text, WAREHOUSE_ROOT_NAME));
 }
 
 bool directory_probe(const Directory *directory, bool syncs, Error *err) {
@@ -85,6 +93,29 @@ bool directory_set_draining(const Directory *directory, bool is_draining, Error 
     return local_sync_folder(directory->root, err);
 }
 
+static void count_folders(const Directory *directory, const char *parent, int *held, int *idle) {
+    DIR *listing = opendir(path_in(directory, parent).text);
+    if (!listing) return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        if (entry->d_name[0] == '.') continue;
+        int folder = openat(dirfd(listing), entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (folder < 0) continue;
+        bool is_held = flock(folder, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+        close(folder);
+        bool is_leftover = text_starts_with(entry->d_name, MOVING_PREFIX) ||
+                           text_ends_with(entry->d_name, ".runs");
+        *held += is_held;
+        *idle += !is_held && !is_leftover;
+    }
+    closedir(listing);
+}
+
+void directory_count_folders(const Directory *directory, FolderCount *count) {
+    count_folders(directory, "state", &count->held, &(int){0});
+    count_folders(directory, "indexes", &count->held, &count->kept);
+    count_folders(directory, "lookups", &count->held, &count->kept);
+}
+
 static Path request_path(const Directory *directory, int64_t token) {
     ShortText name;
     snprintf(name.text, sizeof name.text, "move-%" PRId64, token);
@@ -96,9 +127,8 @@ bool directory_put_request(const Directory *directory, int64_t token, MoveReques
                            Error *err) {
     Path path = request_path(directory, token);
     char *text = memory_printf("%s %s", request.disk, request.shard);
-    bool ok = local_make_folders(directory->root, err) &&
-              (symlink(text, path.text) == 0 ||
-               error_system(err, errno, "cannot make \"%s\"", path.text));
+    bool ok =
+        symlink(text, path.text) == 0 || error_system(err, errno, "cannot make \"%s\"", path.text);
     free(text);
     return ok;
 }

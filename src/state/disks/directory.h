@@ -11,6 +11,8 @@
 #include "base/error.h"
 #include "state/disks/device.h"
 
+#define MOVING_PREFIX "moving-" // Of a shard's copy that is not yet whole.
+
 typedef struct Directory {
     const char *path; // As the user knows it.
     const char *root; // Ours alone: `path`/calve-state, or the warehouse's `_calve`.
@@ -20,6 +22,7 @@ typedef struct Directory {
 // It need not exist yet.
 Directory directory_of_root(const char *root, Arena *arena);
 Directory directory_of_path(const char *path, Arena *arena);
+bool directory_is_root(const char *text); // By its form alone.
 
 // Makes it, and writes to it. With `syncs`, all the way to the disk.
 bool directory_probe(const Directory *directory, bool syncs, Error *err);
@@ -33,6 +36,14 @@ Space directory_space(const Directory *directory, int64_t reserve_bytes); // As 
 
 bool directory_is_draining(const Directory *directory);
 bool directory_set_draining(const Directory *directory, bool is_draining, Error *err);
+
+typedef struct FolderCount {
+    int held; // By a job.
+    int kept; // Key indexes and lookup copies that no job has open.
+} FolderCount;
+
+// Adds to `count`. To tell, it holds each free folder for an instant.
+void directory_count_folders(const Directory *directory, FolderCount *count);
 
 typedef struct MoveRequest {
     const char *disk, *shard;

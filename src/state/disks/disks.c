@@ -115,13 +115,27 @@ static void note_change(Disks *disks, Site *site) {
         disks->homes.items[i]->failed_ms = 0;
 }
 
+// A command may know only one of a disk's directories.
+static bool is_drained(const Disks *disks, const Site *site) {
+    for (size_t i = 0; i < disks->sites.count; i++) {
+        const Site *other = &disks->sites.items[i];
+        if (other->disk == site->disk && other->is_marked && (other->is_listed || other == site))
+            return true;
+    }
+    return false;
+}
+
 void disks_look(Disks *disks) {
+    for (size_t i = 0; i < disks->sites.count; i++) {
+        Site *site = &disks->sites.items[i];
+        site->is_marked = !site->has_failed && directory_is_draining(&site->directory);
+    }
     for (size_t i = 0; i < disks->sites.count; i++) {
         Site *site = &disks->sites.items[i];
         if (site->has_failed) continue;
         Site before = *site;
         site->space = directory_space(&site->directory, disks->settings->reserve_bytes);
-        site->is_draining = directory_is_draining(&site->directory);
+        site->is_draining = is_drained(disks, site);
         if (site->is_draining != before.is_draining ||
             site_is_nearly_full(site) != site_is_nearly_full(&before))
             note_change(disks, site);
@@ -133,7 +147,7 @@ void disks_begin(Disks *disks) {
         for (size_t i = 0; i < disks->sites.count; i++)
             if (!disks->sites.items[i].has_failed) site_sweep(&disks->sites.items[i]);
         machine_allow_descriptors();
-        disks->ledger = host_ledger_create(disks->settings);
+        disks->ledger = host_ledger_create(disks->settings, disks_have_choice(disks));
         int failure = pthread_create(&disks->steward, NULL, steward_run, disks);
         disks->has_steward = !failure;
         if (failure)

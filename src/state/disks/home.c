@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #define SHARD_PREFIX "shard-"
-enum { HOLD_ATTEMPTS = 3 };
+enum { HOLD_ATTEMPTS = 3, GLANCE_MS = 20 };
 
 static const char *const parent_names[] = {
     [HOME_STATE] = "state",
@@ -104,13 +104,21 @@ static void release(Found *found, bool removes) {
     *found = (Found){0};
 }
 
+// A drain holds each folder for an instant, to see whether it is in use.
+static int hold_named(const char *path, Error *err) {
+    int held = state_folder_hold(path, err);
+    if (held >= 0 || err->kind != ERR_CONFLICT) return held;
+    clock_sleep_ms(GLANCE_MS);
+    return state_folder_hold(path, err);
+}
+
 // A kill in the middle of a switch leaves two, of which the one that was opened last is kept.
 static bool find_folder(Disks *disks, const HomeRequest *request, Found *best, Error *err) {
     for (size_t i = 0; i < disks->sites.count; i++) {
         Site *site = &disks->sites.items[i];
         Found next = {site, site_folder(site, request->kind, request->folder_name), -1};
         bool exists = !site->has_failed && access(next.folder, F_OK) == 0;
-        if (exists) next.held = state_folder_hold(next.folder, err);
+        if (exists) next.held = hold_named(next.folder, err);
         if (next.held < 0) {
             free(next.folder);
             if (!exists) continue;
@@ -242,7 +250,7 @@ static void hold_folder(Home *home, Error *err) {
         return;
     }
     char *path = site_folder(site, home->kind, home->folder_name);
-    home->held = state_folder_hold(path, err);
+    home->held = hold_named(path, err);
     if (home->held >= 0)
         home->folder = path;
     else

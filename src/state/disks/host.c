@@ -2,10 +2,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "state/disks/directory.h"
 
 #include <jansson.h>
 
 #define OPENING "{\"calve_disks\":"
+#define AMOUNT_MAX (INT64_C(1) << 53) // So a double holds it.
 enum { HOST_VERSION = 1, FORGOTTEN_MS = 24 * 60 * 60 * 1000 };
 
 void host_deinit(Host *host) {
@@ -23,27 +25,47 @@ static int64_t integer_at(const json_t *object, const char *key) {
     return MAX(json_integer_value(json_object_get(object, key)), 0);
 }
 
+static double rate_at(const json_t *object, const char *key) {
+    return (double)MIN(integer_at(object, key), AMOUNT_MAX);
+}
+
+// One in the future is of an earlier boot, and would hide all that are true.
+static int64_t time_at(const json_t *object, const char *key) {
+    int64_t time_ms = integer_at(object, key);
+    return time_ms <= clock_monotonic_ms() ? time_ms : 0;
+}
+
 static uint64_t counter_at(const json_t *disk, size_t index) {
     return (uint64_t)json_integer_value(json_array_get(json_object_get(disk, "counters"), index));
 }
 
-static Averages averages_at(const json_t *disk, size_t index) {
-    const json_t *list = json_object_get(disk, "averages");
-    return (Averages){json_number_value(json_array_get(list, 2 * index)),
-                      json_number_value(json_array_get(list, 2 * index + 1))};
+static double average_at(const json_t *disk, size_t index, double max) {
+    double value = json_number_value(json_array_get(json_object_get(disk, "averages"), index));
+    return value >= 0 && value <= max ? value : 0;
+}
+
+static Averages averages_at(const json_t *disk, size_t index, double max) {
+    return (Averages){average_at(disk, 2 * index, max), average_at(disk, 2 * index + 1, max)};
 }
 
 static HostDisk parse_disk(Host *host, const json_t *disk) {
     DiskLoad load = {
-        integer_at(disk, "sampled"),
+        time_at(disk, "sampled"),
         {counter_at(disk, 0), counter_at(disk, 1), counter_at(disk, 2), counter_at(disk, 3)},
-        averages_at(disk, 0),
-        averages_at(disk, 1),
-        averages_at(disk, 2),
-        averages_at(disk, 3),
-        integer_at(disk, "busy_since"),
+        averages_at(disk, 0, 1),
+        averages_at(disk, 1, AMOUNT_MAX),
+        averages_at(disk, 2, AMOUNT_MAX),
+        averages_at(disk, 3, AMOUNT_MAX),
+        time_at(disk, "busy_since"),
     };
-    return (HostDisk){text_at(host, disk, "name", ""), load, integer_at(disk, "moved")};
+    if (load.sampled_ms == 0) load = (DiskLoad){0};
+    return (HostDisk){text_at(host, disk, "name", ""), load, time_at(disk, "moved")};
+}
+
+// Anyone may write the ledger, and commands leave their marks in the roots that it names.
+static const char *root_at(Host *host, const json_t *object) {
+    const char *root = text_at(host, object, "root", "");
+    return directory_is_root(root) ? root : NULL;
 }
 
 static HostJob parse_job(Host *host, const json_t *source) {
@@ -51,17 +73,19 @@ static HostJob parse_job(Host *host, const json_t *source) {
                    text_at(host, source, "name", ""), text_at(host, source, "failure", NULL)};
     size_t i;
     const json_t *each;
-    json_array_foreach(json_object_get(source, "directories"), i, each)
-        ARENA_PUSH(&host->arena, &job.directories,
-                   (HostDirectory){text_at(host, each, "root", ""),
+    json_array_foreach(json_object_get(source, "directories"), i, each) {
+        HostDirectory directory = {root_at(host, each),
                                    json_is_true(json_object_get(each, "failed")),
-                                   json_is_true(json_object_get(each, "draining"))});
-    json_array_foreach(json_object_get(source, "shards"), i, each)
-        ARENA_PUSH(&host->arena, &job.shards,
-                   (HostShard){text_at(host, each, "name", ""), text_at(host, each, "root", ""),
-                               text_at(host, each, "disk", ""), text_at(host, each, "target", NULL),
-                               integer_at(each, "bytes"), (double)integer_at(each, "reads"),
-                               (double)integer_at(each, "writes")});
+                                   json_is_true(json_object_get(each, "draining"))};
+        if (directory.root) ARENA_PUSH(&host->arena, &job.directories, directory);
+    }
+    json_array_foreach(json_object_get(source, "shards"), i, each) {
+        HostShard shard = {text_at(host, each, "name", ""), root_at(host, each),
+                           text_at(host, each, "disk", ""), text_at(host, each, "target", NULL),
+                           integer_at(each, "bytes"),       rate_at(each, "reads"),
+                           rate_at(each, "writes")};
+        if (shard.root) ARENA_PUSH(&host->arena, &job.shards, shard);
+    }
     return job;
 }
 

@@ -6,6 +6,7 @@ struct HostLedger {
     const DiskSettings *settings;
     LedgerFile file;
     LedgerNode *node;
+    bool is_needed;
     bool file_has_failed, node_has_failed; // And the user has been told.
 
     Host local, shared, written; // `shared` borrows from `local`, and `written` from `shared`.
@@ -13,11 +14,13 @@ struct HostLedger {
     void *context;
 };
 
-HostLedger *host_ledger_create(const DiskSettings *settings) {
+HostLedger *host_ledger_create(const DiskSettings *settings, bool is_needed) {
     HostLedger *ledger = NEW(HostLedger);
     int64_t token = (int64_t)(random_entropy() >> 12) + 1;
     ledger->settings = settings;
     ledger_file_init(&ledger->file, settings->ledger, token);
+    ledger->is_needed = is_needed;
+    ledger->file.is_impatient = !is_needed;
     if (settings->zookeeper)
         ledger->node = ledger_node_create(settings->zookeeper, settings->host, token);
     return ledger;
@@ -49,9 +52,10 @@ static bool edit_file(HostLedger *ledger, HostEdit edit, void *context, Host *ho
     Error err;
     bool ok = ledger_file_edit(&ledger->file, edit, context, host, &err);
     if (!ok && !ledger->file_has_failed)
-        log_warning("the ledger of disks, \"%s\", cannot be used, so other jobs' shards may go "
-                    "uncounted: %s",
-                    ledger->file.path, err.message);
+        log_write(ledger->is_needed ? LOG_WARNING : LOG_DEBUG,
+                  "the ledger of disks, \"%s\", cannot be used, so other jobs' shards may go "
+                  "uncounted: %s",
+                  ledger->file.path, err.message);
     ledger->file_has_failed = !ok;
     if (!ok) host_deinit(host);
     return ok;

@@ -10,7 +10,9 @@
 
 typedef struct HostLedger HostLedger;
 
-HostLedger *host_ledger_create(const DiskSettings *settings); // Borrows them. Touches nothing yet.
+// Borrows the settings, and touches nothing yet. A job with nowhere else to go only tells others of
+// its shards. For it the file is not `is_needed`, and it neither waits for that nor warns.
+HostLedger *host_ledger_create(const DiskSettings *settings, bool is_needed);
 void host_ledger_destroy(HostLedger *ledger); // Its job's entry drops out. Accepts NULL.
 
 int64_t host_ledger_token(const HostLedger *ledger);

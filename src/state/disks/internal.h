@@ -10,8 +10,6 @@
 
 #include <stdatomic.h>
 
-#define MOVING_PREFIX "moving-"
-
 // A directory, as this job last saw it.
 typedef struct Site {
     Directory directory;
@@ -19,7 +17,8 @@ typedef struct Site {
     double weight;
     bool is_listed; // The warehouse's is not, if others are. Shards found there then leave.
     bool has_failed, is_draining, was_used;
-    bool is_stuck; // Shards should leave and cannot, and the user knows.
+    bool is_marked; // For draining, which then goes for its whole disk.
+    bool is_stuck;  // Shards should leave and cannot, and the user knows.
     Space space;
     int64_t moved_ms; // When a shard last came or left.
 } Site;
@@ -65,6 +64,10 @@ struct Disks {
     char *move_failure; // Of the last move, or NULL.
 };
 
+static inline bool disks_have_choice(const Disks *disks) {
+    return disks->sites.count > 1;
+}
+
 static inline bool site_is_nearly_full(const Site *site) {
     return site->space.free_bytes < site->space.reserve_bytes;
 }
@@ -103,4 +106,4 @@ bool move_advance(Move *move, bool *is_done, Error *err); // For a fraction of a
 void move_destroy(Move *move); // Removes the folder that the shard does not use. Accepts NULL.
 
 // steward.c
-void *steward_run(void *disks);
+void *steward_run(void *context); // The disks.

@@ -68,7 +68,8 @@ static bool need_file(LedgerFile *file, Error *err) {
 
 // The job's own threads may be waiting for this edit, so the long wait is not repeated.
 static bool begin_edit(LedgerFile *file, Error *err) {
-    int64_t end_ms = clock_monotonic_ms() + (file->was_kept_out ? SHORT_WAIT_MS : LOCK_WAIT_MS);
+    bool is_short = file->is_impatient || file->was_kept_out;
+    int64_t end_ms = clock_monotonic_ms() + (is_short ? SHORT_WAIT_MS : LOCK_WAIT_MS);
     while ((file->was_kept_out = !set_lock(file, F_WRLCK, EDIT_BYTE))) {
         if (clock_monotonic_ms() > end_ms)
             return error_set(err, ERR_IO, "another process keeps it locked");

@@ -211,7 +211,10 @@ bool ledger_node_edit(LedgerNode *node, HostEdit edit, void *context, Host *host
     if (!need_session(node, err) || !join(node, err)) return false;
     if (try_edits(node, &attempt, FREE_ATTEMPTS, err)) return true;
     if (err->kind == ERR_CONFLICT) return edit_under_lock(node, &attempt, err);
-    // Somebody may have removed the node, and this job's child with it.
-    if (zoo_exists(node->session, node->path, 0, NULL) == ZNONODE) node->has_joined = false;
+    // Somebody may have removed the node, and this job's child with it. Asking a server that has
+    // stopped answering would be a second long wait.
+    if (zoo_state(node->session) == ZOO_CONNECTED_STATE &&
+        zoo_exists(node->session, node->path, 0, NULL) == ZNONODE)
+        node->has_joined = false;
     return false;
 }

@@ -13,6 +13,7 @@ typedef struct LedgerFile {
     const char *path;
     int64_t token;
     int descriptor;
+    bool is_impatient; // It never waits long for another's lock.
     bool was_kept_out; // At its last edit, by another's lock.
 } LedgerFile;
 

@@ -9,9 +9,10 @@
 
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define STAYS_MARKED "The disk stays marked, until \"calve disks undrain\"."
-enum { POLL_MS = 100 };
+enum { POLL_MS = 100, UNLISTED_POLLS = 25 };
 
 // Without a ledger every disk looks empty, and every job seems to have ended.
 static bool check_ledger(const Overview *overview, Error *err) {
@@ -156,8 +157,28 @@ bool overview_move(Overview *overview, const char *job, const char *shard, const
     return ok;
 }
 
-static bool mark_disk(Overview *overview, const char *text, bool is_draining, Device *device,
+static bool is_own(const Overview *overview, const Directory *directory) {
+    const DiskSettings *settings = overview->settings;
+    for (size_t i = 0; i < settings->directories.count; i++)
+        if (strcmp(settings->directories.items[i], directory->path) == 0) return true;
+    return strcmp(overview->default_root, directory->root) == 0;
+}
+
+typedef struct Marked {
+    Device device;
+    FolderCount folders; // If it was marked as draining.
+} Marked;
+
+static bool mark(const Directory *directory, bool is_draining, Marked *marked, Error *err) {
+    if (!directory_set_draining(directory, is_draining, err)) return false;
+    if (is_draining) directory_count_folders(directory, &marked->folders);
+    return true;
+}
+
+// No folder is made on the ledger's word alone.
+static bool mark_disk(Overview *overview, const char *text, bool is_draining, Marked *marked,
                       Error *err) {
+    *marked = (Marked){0};
     Arena arena = {0};
     Named named = {0};
     bool ok = resolve_disk(overview, text, &arena, &named, err);
@@ -165,14 +186,15 @@ static bool mark_disk(Overview *overview, const char *text, bool is_draining, De
     bool is_known = false;
     for (size_t i = 0; ok && disk && i < disk->directories.count; i++) {
         const Directory *each = &disk->directories.items[i];
-        is_known |= named.directory.path && strcmp(each->path, named.directory.path) == 0;
-        ok = directory_set_draining(each, is_draining, err);
+        if (access(each->root, F_OK) != 0 && !is_own(overview, each)) continue;
+        is_known |= named.directory.path && strcmp(each->root, named.directory.root) == 0;
+        ok = mark(each, is_draining, marked, err);
     }
     if (ok && named.directory.path && !is_known)
-        ok = directory_set_draining(&named.directory, is_draining, err);
+        ok = mark(&named.directory, is_draining, marked, err);
     if (ok && !named.directory.path && (!disk || disk->directories.count == 0))
         ok = error_set(err, ERR_NOT_FOUND, "no directory on %s can be seen from here", text);
-    *device = named.device;
+    marked->device = named.device;
     arena_deinit(&arena);
     return ok;
 }
@@ -188,34 +210,56 @@ static bool has_given_up(const OverviewShard *held) {
     return has_seen && job->failure;
 }
 
-// Marks it anew each time, since a job may start with a directory that was not known before.
+static bool check_progress(const OverviewDisk *disk, Error *err) {
+    for (size_t i = 0; i < disk->shards.count; i++)
+        if (!has_given_up(&disk->shards.items[i])) return true;
+    const HostJob *job = disk->shards.items[0].job;
+    return error_set(err, ERR_IO, "the job \"%s\" cannot leave %s: %s", job->name,
+                     disk->device.name, job->failure);
+}
+
+static void report_drained(const Marked *marked) {
+    const char *name = marked->device.name;
+    log_info("%s has no shards%s, and gets none until \"calve disks undrain\".", name,
+             marked->folders.kept > 0 ? " in use" : "");
+    if (marked->folders.kept > 0)
+        log_info("Key indexes and lookup copies that no job has open stay on it: %d. Each moves "
+                 "when it is next used, or is built anew if the disk has gone.",
+                 marked->folders.kept);
+}
+
+// Marks it anew each time, since a job may start with a directory that was not known before. The
+// ledger may lack a job, or the folder that a move has yet to remove, so held folders count too.
 bool overview_drain(Overview *overview, const char *text, const atomic_bool *stop, Error *err) {
-    Device device;
-    if (!check_ledger(overview, err) || !mark_disk(overview, text, true, &device, err))
+    Marked marked;
+    if (!check_ledger(overview, err) || !mark_disk(overview, text, true, &marked, err))
         return false;
-    for (;; clock_sleep_ms(POLL_MS)) {
+    for (int unlisted_polls = 0;; clock_sleep_ms(POLL_MS)) {
         overview_refresh(overview);
-        if (!check_ledger(overview, err)) return error_hint(err, STAYS_MARKED);
-        const OverviewDisk *disk = disk_named(overview, device.name);
-        if (!disk || disk->shards.count == 0) break;
-        size_t stuck = 0;
-        for (size_t i = 0; i < disk->shards.count; i++)
-            stuck += has_given_up(&disk->shards.items[i]);
-        const OverviewShard *first = &disk->shards.items[0];
-        if (stuck == disk->shards.count)
-            error_set(err, ERR_IO, "the job \"%s\" cannot leave %s: %s", first->job->name,
-                      device.name, first->job->failure);
-        else if (stop_check(stop, err) && mark_disk(overview, device.name, true, &device, err))
-            continue;
-        return error_hint(err, STAYS_MARKED);
+        const OverviewDisk *disk = disk_named(overview, marked.device.name);
+        bool has_shards = disk && disk->shards.count > 0;
+        // The device of a job that has ended is no longer known by its name.
+        struct stat status;
+        bool is_known = disk || (stat(text, &status) == 0 && S_ISDIR(status.st_mode));
+        if (!is_known) marked.folders = (FolderCount){0};
+        if (!check_ledger(overview, err) || (has_shards && !check_progress(disk, err)) ||
+            !stop_check(stop, err) || (is_known && !mark_disk(overview, text, true, &marked, err)))
+            return error_hint(err, STAYS_MARKED);
+        if (has_shards) continue;
+        // Where no job seems to use the disk, they get the time to write a lost ledger again.
+        unlisted_polls++;
+        if (marked.folders.held == 0 && (disk || unlisted_polls >= UNLISTED_POLLS)) break;
+        if (unlisted_polls == UNLISTED_POLLS)
+            log_info("Waiting for a job that has a shard on %s and is not in this ledger.",
+                     marked.device.name);
     }
-    log_info("%s has no shards, and gets none until \"calve disks undrain\".", device.name);
+    report_drained(&marked);
     return true;
 }
 
 bool overview_undrain(Overview *overview, const char *text, Error *err) {
-    Device device;
-    if (!mark_disk(overview, text, false, &device, err)) return false;
-    log_info("%s takes shards again.", device.name);
+    Marked marked;
+    if (!mark_disk(overview, text, false, &marked, err)) return false;
+    log_info("%s takes shards again.", marked.device.name);
     return true;
 }

@@ -74,7 +74,7 @@ static void look_around(Overview *overview) {
 // A disk may be slow to answer, so the directories are looked at outside the edit. The first edit
 // therefore only tells which disks there are to sample.
 void overview_refresh(Overview *overview) {
-    if (!overview->ledger) overview->ledger = host_ledger_create(overview->settings);
+    if (!overview->ledger) overview->ledger = host_ledger_create(overview->settings, true);
     for (int round = overview->host ? 1 : 0; round < 2; round++) {
         overview->host = host_ledger_edit(overview->ledger, sample_disks, overview);
         look_around(overview);

@@ -196,7 +196,7 @@ static void choose_leaver(Planning *planning) {
             continue;
         }
         disks_set_failure(disks, "it has no other disk with room");
-        if (!home->site->is_stuck)
+        if (!home->site->is_stuck && (disks_have_choice(disks) || home->site->is_draining))
             log_warning("%s stays in \"%s\" although %s, since no other has room", home->name,
                         home->site->directory.path, reason);
         home->site->is_stuck = true;

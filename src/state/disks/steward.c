@@ -20,10 +20,6 @@ typedef struct Steward {
     const Site *asked_at; // Where the request for that lies, if there is one.
 } Steward;
 
-static bool has_choice(const Disks *disks) {
-    return disks->sites.count > 1;
-}
-
 // The command reads the outcome from the ledger once its request has gone.
 static void answer(Steward *steward) {
     Disks *disks = steward->disks;
@@ -127,7 +123,7 @@ static void report(Steward *steward, int64_t now_ms) {
         home_measure(disks->homes.items[i], now_ms);
     const char *reason;
     Home *home = plan_round(disks, !steward->home, &reason);
-    bool is_rare = !has_choice(disks) || disks->settings->zookeeper;
+    bool is_rare = !disks_have_choice(disks) || disks->settings->zookeeper;
     steward->report_due_ms = now_ms + (is_rare ? RARE_REPORT_MS : REPORT_MS);
     if (home) begin_move(steward, home, reason);
 }
@@ -138,7 +134,7 @@ static void take_turn(Steward *steward) {
     if (now_ms - steward->looked_ms >= LOOK_MS || now_ms >= steward->report_due_ms) {
         steward->looked_ms = now_ms;
         disks_look(disks);
-        if (!steward->home && has_choice(disks)) take_request(steward);
+        if (!steward->home && disks_have_choice(disks)) take_request(steward);
     }
     if (disks->has_news || now_ms >= steward->report_due_ms) report(steward, now_ms);
     if (steward->home) advance_move(steward);
@@ -150,7 +146,7 @@ void *steward_run(void *context) {
     Steward steward = {disks, now_ms, now_ms + REPORT_MS};
     pthread_mutex_lock(&disks->lock);
     while (!disks->is_ending) {
-        int64_t due_ms = has_choice(disks) ? LOOK_MS : REPORT_MS;
+        int64_t due_ms = disks_have_choice(disks) ? LOOK_MS : REPORT_MS;
         if (!steward.home && !disks->has_news)
             condition_wait_ms(&disks->change, &disks->lock, due_ms);
         if (!disks->is_ending) take_turn(&steward);

@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness.waiting import wait_until
 from tests.harness.zookeeper import JAR, ZooKeeper
-from tests.state.disks.jobs import wait_for_places
+from tests.state.disks.jobs import DIRECTORIES, LOOKUP, Totals, wait_for_places
 
 UNUSABLE = "cannot be used, so other jobs' shards may go uncounted"
 ZOOKEEPER_IS_DOWN = "cannot be used, so shards are placed by the local ledger"
@@ -134,6 +134,14 @@ def test_a_job_comes_back_to_a_ledger_that_was_removed(host, mounts):
     job.wait_until(lambda: host.counts(disks) == [1], "its entry")
 
 
+def test_a_drain_gives_jobs_time_to_come_back(host, mounts):
+    disks = [mounts.tmpfs(), mounts.tmpfs()]
+    host.place([], 2, {DIRECTORIES: f"{disks[0].path}/inner,{disks[1].path}"})
+    host.ledger.unlink()
+    host.order("drain", disks[0].path)
+    assert host.counts(disks) == [0, 2]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -168,3 +176,63 @@ def test_a_job_starts_although_a_process_keeps_the_lock(host, mounts):
     assert f"{UNUSABLE}: another process keeps it locked" in job.stderr
     assert counts_by_logs([job], disks) == [1, 1]
     job.wait_until(lambda: host.counts(disks) == [1, 1], "its entry")
+
+
+def test_a_job_with_no_directories_is_not_bothered(host, mounts):
+    """Its ledger cannot be made, and its only disk is nearly full."""
+    settings = {"ledger": host.calve.folder / "missing/ledger", "reserve": "1000 tb"}
+    totals = Totals(host, [], keys=10, settings=settings)
+    totals.start()
+    totals.touch_every_key()
+    assert "warning" not in totals.job.stop().stderr
+
+
+def test_absurd_entries_do_no_harm(host, mounts):
+    disks, huge = [mounts.tmpfs(), mounts.tmpfs()], 2**63 - 1
+    (disks[0].seen / "other").mkdir()
+    roots = [f"{disks[0].path}/{name}" for name in ("other", "new/calve-state")]
+    shard = {"name": "s", "disk": disks[1].name, "bytes": huge, "reads": huge, "writes": -1}
+    job = {
+        "token": 7,
+        "name": "forged",
+        "directories": [{"root": root, "failed": True} for root in roots],
+        "shards": [shard | {"root": root} for root in roots],
+    }
+    load = {"name": disks[0].name, "sampled": huge, "moved": huge, "averages": [1e308] * 8}
+    ledger = {"calve_disks": 1, "turn": huge, "disks": [load, 1, None], "jobs": [job, [], "x"]}
+    with host.ledger.open("w+") as file:
+        json.dump(ledger, file)
+        file.flush()
+        fcntl.lockf(file, fcntl.LOCK_SH, 1, job["token"])
+        host.place(disks).stop()
+        report = host.report(disks)
+        assert report[disks[0].name]["utilisation_1m"] is None
+        assert [row["read_bytes_per_second"] for row in report[disks[1].name]["shards"]] == [2**53]
+        host.order("drain", disks[0].path)
+        host.order("move", "forged", "s", disks[0].path, code=1)
+    assert sorted(path.name for path in disks[0].seen.iterdir()) == ["calve-state", "other"]
+    assert not list((disks[0].seen / "other").iterdir())
+
+
+def test_a_drain_waits_for_a_job_that_is_not_in_the_ledger(host, mounts):
+    disks = [mounts.tmpfs(), mounts.tmpfs()]
+    settings = {"ledger": host.calve.folder / "another", "move-rate": "64 kb"}
+    totals = Totals(host, disks, settings=settings)
+    totals.start()
+    totals.touch_every_key()
+    drained = totals.disk_of(LOOKUP)
+    assert "has no shards, " in host.order("drain", drained.path).stderr
+    assert not drained.folders()
+
+    totals.touch_every_key()
+    totals.job.stop()
+    log = host.order("drain", totals.disk_of(LOOKUP).path).stderr
+    assert "has no shards in use" in log and "no job has open stay on it: 2" in log
+
+
+def test_a_mark_in_one_directory_drains_its_whole_disk(host, mounts):
+    drained, other = mounts.tmpfs(), mounts.tmpfs()
+    (drained.seen / "a").mkdir()
+    host.order("drain", drained.path / "a")
+    host.place([], 4, {DIRECTORIES: f"{drained.path}/a,{drained.path}/b,{other.path}"})
+    assert host.counts([drained, other]) == [0, 4]
