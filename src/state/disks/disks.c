@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { SSD_WEIGHT = 4, HDD_WEIGHT = 1 };
 
@@ -58,6 +59,8 @@ static bool add_listed(Disks *disks, Error *err) {
         Site *site = add_site(disks, directory_of_path(path, &disks->arena), true);
         if (settings->weights.count > 0) site->weight = settings->weights.items[i];
         site->has_failed = !can_hold_state(site, err);
+        site->is_out_of_reach = site->has_failed && access(site->directory.root, W_OK) != 0 &&
+                                (errno == EACCES || errno == ENOENT || errno == ENOTDIR);
         any_works |= !site->has_failed;
         if (site->has_failed)
             log_warning("\"%s\" cannot hold state, and is left out: %s", path, err->message);

@@ -17,8 +17,9 @@ typedef struct Site {
     double weight;
     bool is_listed; // The warehouse's is not, if others are. Shards found there then leave.
     bool has_failed, is_draining, was_used;
-    bool is_marked; // For draining, which then goes for its whole disk.
-    bool is_stuck;  // Shards should leave and cannot, and the user knows.
+    bool is_out_of_reach; // It has failed for its path or its owner, and its disk may be sound.
+    bool is_marked;       // For draining, which then goes for its whole disk.
+    bool is_stuck;        // Shards should leave and cannot, and the user knows.
     Space space;
     int64_t moved_ms; // When a shard last came or left.
 } Site;

@@ -37,7 +37,7 @@ static void write_entry(const Disks *disks, Host *host) {
                    disks->move_failure};
     for (size_t i = 0; i < disks->sites.count; i++) {
         const Site *site = &disks->sites.items[i];
-        if (site->is_listed || site->was_used)
+        if ((site->is_listed && !site->is_out_of_reach) || site->was_used)
             ARENA_PUSH(&host->arena, &job.directories,
                        (HostDirectory){site->directory.root, site->has_failed, site->is_draining});
     }

@@ -86,6 +86,14 @@ def test_directories_on_one_device_are_one_disk(host, mounts):
     assert host.counts([one, two]) == [4, 4]
 
 
+def test_a_wrong_path_does_not_make_its_disk_look_failed(host, mounts):
+    disk = mounts.tmpfs()
+    (disk.seen / "file").touch()
+    job = host.place([], 1, {DIRECTORIES: f"{disk.path}/file/state,{disk.path}"})
+    assert "cannot hold state" in job.stderr
+    assert host.report()[disk.name]["status"] == "ok"
+
+
 def test_unusable_directories_are_named(host, mounts):
     good, full = mounts.tmpfs(), mounts.tmpfs(1)
     full.fill()
