@@ -18,7 +18,6 @@ class Cost:
     cpu_seconds: float
     wall_seconds: float
     peak_mib: float
-    written_bytes: float = 0
 
 
 def measure(
@@ -34,7 +33,7 @@ def measure(
     os.sync()
     # GNU time rather than wait4: a direct child's peak memory would start at this process's own.
     done = subprocess.run(
-        ["time", "--format", "%U %S %e %M %O", "--output", report, *command],
+        ["time", "--format", "%U %S %e %M", "--output", report, *command],
         cwd=folder,
         env=environment,
         stdin=stdin or subprocess.DEVNULL,
@@ -45,8 +44,8 @@ def measure(
         raise BenchmarkError(f"{command[0]} exited with {done.returncode}:\n{done.stderr[-4000:]}")
     if output:
         output.write_text(done.stdout)
-    user, system, wall, peak_kib, sectors = map(float, report.read_text().split())
-    return Cost(user + system, wall, peak_kib / 1024, 512 * sectors)
+    user, system, wall, peak_kib = map(float, report.read_text().split())
+    return Cost(user + system, wall, peak_kib / 1024)
 
 
 def process_cpu_seconds(pid: int) -> float:
