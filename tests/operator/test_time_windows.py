@@ -275,7 +275,7 @@ def test_the_clock_closes_windows_while_no_row_comes(calve, query, copies, lengt
         return [json.loads(line) for line in process.stdout.split("\n")[:-1]]
 
     for sent in (1, 2):
-        calve.write_jsonl("next", [{"n": 1}]).rename(calve.folder / f"in/{sent}")
+        calve.write_jsonl("next", [{"n": 1, "file": sent}]).rename(calve.folder / f"in/{sent}")
         process.wait_until(lambda sent=sent: len(results()) == sent * copies)
     assert len(process.stop().rows) == 2 * copies
     for row in results():
