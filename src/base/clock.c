@@ -38,3 +38,12 @@ void clock_sleep_ms(int64_t duration_ms) {
     struct timespec duration = {duration_ms / 1000, duration_ms % 1000 * 1000000};
     nanosleep(&duration, NULL);
 }
+
+bool clock_wait_ms(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t wait_ms) {
+    enum { NS_IN_MS = 1000 * 1000, NS_IN_SECOND = 1000 * NS_IN_MS };
+    struct timespec end;
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    int64_t ns = end.tv_nsec + wait_ms * NS_IN_MS;
+    end = (struct timespec){end.tv_sec + ns / NS_IN_SECOND, ns % NS_IN_SECOND};
+    return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &end) == 0;
+}

@@ -42,17 +42,12 @@ static inline uint64_t key_word(Bytes key, size_t index) {
     return word & mask;
 }
 
-static inline uint64_t key_fold(uint64_t a, uint64_t b) {
-    Uint128 product = (Uint128)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
 static ALWAYS_INLINE uint64_t key_hash_short(Bytes key, int words) {
     uint64_t third = words > 2 ? key_word(key, 2) : 0, fourth = words > 3 ? key_word(key, 3) : 0;
     uint64_t low =
-        key_fold(key_word(key, 0) ^ 0x9E3779B97F4A7C15, key_word(key, 1) ^ 0xC2B2AE3D27D4EB4F);
-    uint64_t high = key_fold(third ^ 0x165667B19E3779F9, fourth ^ 0x85EBCA77C2B2AE63);
-    return key_fold(low + high + key.length, 0xD6E8FEB86659FD93);
+        hash_fold(key_word(key, 0) ^ 0x9E3779B97F4A7C15, key_word(key, 1) ^ 0xC2B2AE3D27D4EB4F);
+    uint64_t high = hash_fold(third ^ 0x165667B19E3779F9, fourth ^ 0x85EBCA77C2B2AE63);
+    return hash_fold(low + high + key.length, 0xD6E8FEB86659FD93);
 }
 
 static ALWAYS_INLINE bool key_equal_short(Bytes a, Bytes b, int words) {

@@ -41,24 +41,20 @@ static ALWAYS_INLINE const char *mask_of(size_t size) {
     return (const char *)masks + SPAN_MASKED_MAX - size;
 }
 
-static ALWAYS_INLINE uint64_t fold(uint64_t a, uint64_t b) {
-    Uint128 product = (Uint128)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
 static ALWAYS_INLINE uint64_t hash_of(const char *value, size_t size, size_t span, uint64_t seed) {
     const uint64_t golden = UINT64_C(0x9e3779b97f4a7c15);
     if (span == SPAN_ANY) return hash_bytes((Bytes){value, size}, seed);
     if (span < SPAN_MASKED_MIN)
-        return fold(fold((span == 4 ? load_u32(value) : load_u64(value)) ^ seed, golden), golden);
+        return hash_fold(hash_fold((span == 4 ? load_u32(value) : load_u64(value)) ^ seed, golden),
+                         golden);
 
     const char *mask = mask_of(size);
     uint64_t hash = 0;
 #pragma GCC unroll 4
     for (size_t at = 0; at < span; at += 16)
-        hash +=
-            fold((load_u64(value + at) & load_u64(mask + at)) ^ seed,
-                 (load_u64(value + at + 8) & load_u64(mask + at + 8)) ^ (seed + (at + 1) * golden));
+        hash += hash_fold((load_u64(value + at) & load_u64(mask + at)) ^ seed,
+                          (load_u64(value + at + 8) & load_u64(mask + at + 8)) ^
+                              (seed + (at + 1) * golden));
     return hash;
 }
 

@@ -34,16 +34,12 @@ static Stage *create_stage(Flow *flow, const PlanNode *plan) {
     return stage;
 }
 
-static bool scans_with_position(const PlanNode *node) {
-    return node->kind == PLAN_SCAN && plan_source_has_position(node->source);
-}
-
 static void add_nodes(Flow *flow, FlowNode node) {
     const PlanNode *plan = node.plan;
     size_t place = flow->nodes.count;
     node.feed = plan->input_count == 0 ? feed_of(node.target, plan) : NULL;
     node.stage = create_stage(flow, plan);
-    node.is_fixed = !plan_contains(plan, scans_with_position);
+    node.is_fixed = !plan_has_position(plan);
     node.time.watermark_us = TIME_NONE;
     ARENA_PUSH(&flow->graph->arena, &flow->nodes, node);
 

@@ -33,10 +33,6 @@ static double expected_rows(const PlanNode *plan) {
     }
 }
 
-static bool has_position(const PlanNode *node) {
-    return node->kind == PLAN_SCAN && plan_source_has_position(node->source);
-}
-
 static bool makes_time(const PlanNode *node) {
     for (size_t i = 0; node->kind == PLAN_PROJECT && i < plan_width(node); i++)
         if (expr_is_call(node->expressions[i], "PROCTIME")) return true;
@@ -46,8 +42,8 @@ static bool makes_time(const PlanNode *node) {
 // A job's state is laid out by its plan, which must not change as its tables grow. And in any
 // stream, the order of joins decides which of them can go by time. So there no size is guessed.
 static bool keeps_order(const Lowering *lowering, const PlanNode *plan) {
-    return !lowering->builder->batch && (plan_contains(plan, makes_time) ||
-                                         (lowering->is_job && plan_contains(plan, has_position)));
+    return !lowering->builder->batch &&
+           (plan_contains(plan, makes_time) || (lowering->is_job && plan_has_position(plan)));
 }
 
 // The columns of `plan` at `places`, under the names in `schema`.

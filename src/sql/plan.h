@@ -248,7 +248,15 @@ static inline bool plan_is_selective_scan(const PlanNode *node) {
     return node->kind == PLAN_SCAN && node->source->selective;
 }
 
+static inline bool plan_is_scan_with_position(const PlanNode *node) {
+    return node->kind == PLAN_SCAN && plan_source_has_position(node->source);
+}
+
 bool plan_contains(const PlanNode *plan, bool (*test)(const PlanNode *node));
+
+static inline bool plan_has_position(const PlanNode *plan) {
+    return plan_contains(plan, plan_is_scan_with_position);
+}
 
 // The UNION ALL of one or more plans with equal column types. Names come from the first.
 const PlanNode *plan_union(Arena *arena, const PlanNode *const *plans, size_t count);

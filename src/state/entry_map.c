@@ -127,18 +127,13 @@ static ALWAYS_INLINE ShortKey short_key(const char *data, size_t length) {
                       word_at(data + length - 1, 1)};
 }
 
-static ALWAYS_INLINE uint64_t fold(uint64_t a, uint64_t b) {
-    Uint128 product = (Uint128)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
 // It is never stored. The map's address is its seed, so it differs from run to run, and has nothing
 // to do with the hash that chose the shard.
 static ALWAYS_INLINE uint64_t hash_key(const EntryMap *map, Bytes key) {
     if (key.length > sizeof(ShortKey)) return hash_bytes(key, (uintptr_t)map);
     ShortKey words = short_key(key.data, key.length);
-    uint64_t head = fold(words.head ^ (uintptr_t)map, UINT64_C(0x9e3779b97f4a7c15));
-    return fold(head + words.tail + key.length, UINT64_C(0xbf58476d1ce4e5b9));
+    uint64_t head = hash_fold(words.head ^ (uintptr_t)map, UINT64_C(0x9e3779b97f4a7c15));
+    return hash_fold(head + words.tail + key.length, UINT64_C(0xbf58476d1ce4e5b9));
 }
 
 static ALWAYS_INLINE bool has_key(const Entry *entry, Bytes key) {

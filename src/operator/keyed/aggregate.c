@@ -98,19 +98,6 @@ static const char *const *pack_results(KeyedAggregate *aggregate, const StoredGr
                          keyed->arena);
 }
 
-typedef struct Changes {
-    const char **rows;
-    uint8_t *kinds;
-    uint32_t *origins;
-    uint32_t count;
-} Changes;
-
-static void add_change(Changes *changes, const char *row, RowKind kind, uint32_t origin) {
-    changes->rows[changes->count] = row;
-    changes->kinds[changes->count] = (uint8_t)kind;
-    changes->origins[changes->count++] = origin;
-}
-
 static bool rows_differ(const RowFormat *format, const char *a, const char *b) {
     return !bytes_equal((Bytes){a, row_bytes(format, a)}, (Bytes){b, row_bytes(format, b)});
 }
@@ -143,20 +130,21 @@ static bool aggregate_push(Keyed *keyed, const KeyedRows *rows, Error *err) {
     for (uint32_t row = 0; row < batch->row_count; row++)
         last_rows[found.of_rows[row]] = row;
     size_t most = 2 * (size_t)found.count;
-    Changes changes = {arena_allocate(arena, most * sizeof(char *)), arena_allocate(arena, most),
-                       arena_allocate(arena, most * sizeof(uint32_t))};
+    PackedChanges changes = {arena_allocate(arena, most * sizeof(char *)),
+                             arena_allocate(arena, most),
+                             arena_allocate(arena, most * sizeof(uint32_t))};
     for (uint32_t row = 0; row < batch->row_count; row++) {
         uint32_t i = found.of_rows[row], origin = batch_origin(batch, row);
         if (last_rows[i] != row) continue;
         const char *old = before ? before[i] : NULL;
         if (batch->kinds && accumulators_row_count(accumulators, groups[i].entry) == 0) {
             accumulators_clear(accumulators, groups[i]);
-            if (existed[i]) add_change(&changes, old, ROW_DELETE, origin);
+            if (existed[i]) packed_changes_add(&changes, old, ROW_DELETE, origin);
         } else if (!existed[i]) {
-            add_change(&changes, after[i], ROW_INSERT, origin);
+            packed_changes_add(&changes, after[i], ROW_INSERT, origin);
         } else if (aggregate->sends_all || !old || rows_differ(&aggregate->format, old, after[i])) {
-            if (retracts_old) add_change(&changes, old, ROW_UPDATE_BEFORE, origin);
-            add_change(&changes, after[i], ROW_UPDATE_AFTER, origin);
+            if (retracts_old) packed_changes_add(&changes, old, ROW_UPDATE_BEFORE, origin);
+            packed_changes_add(&changes, after[i], ROW_UPDATE_AFTER, origin);
         }
     }
     return keyed_emit_packed(keyed, changes.rows, changes.kinds, changes.origins, changes.count,

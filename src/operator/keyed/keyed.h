@@ -70,6 +70,21 @@ bool keyed_emit(Keyed *keyed, const Batch *batch, Error *err);
 bool keyed_emit_packed(Keyed *keyed, const char *const *rows, const uint8_t *kinds,
                        const uint32_t *origins, uint32_t count, Error *err);
 
+// Gathers the arguments of that. Its owner gives it room for all that it adds.
+typedef struct PackedChanges {
+    const char **rows;
+    uint8_t *kinds;
+    uint32_t *origins;
+    uint32_t count;
+} PackedChanges;
+
+static inline void packed_changes_add(PackedChanges *changes, const char *row, RowKind kind,
+                                      uint32_t origin) {
+    changes->rows[changes->count] = row;
+    changes->kinds[changes->count] = (uint8_t)kind;
+    changes->origins[changes->count++] = origin;
+}
+
 // These count and log a row that the operator drops, and keep it as JSON in the dead-letter table
 // (invariant 11). Without that table, one that has failed stops the job. `batch` may be any.
 void keyed_report_late(Keyed *keyed, const Batch *batch, uint32_t row);

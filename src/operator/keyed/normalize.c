@@ -10,21 +10,8 @@ typedef struct Normalize {
     StateTable *rows;
 } Normalize;
 
-typedef struct Changes {
-    const char **rows;
-    uint8_t *kinds;
-    uint32_t *origins;
-    uint32_t count;
-} Changes;
-
 static void normalize_open(Keyed *keyed) {
     ((Normalize *)keyed)->rows = keyed_table(keyed, 0, keyed->plan->inputs[0].ttl_ms);
-}
-
-static void add_change(Changes *changes, const char *row, RowKind kind, uint32_t origin) {
-    changes->rows[changes->count] = row;
-    changes->kinds[changes->count] = (uint8_t)kind;
-    changes->origins[changes->count++] = origin;
 }
 
 static int find_placeholder(const Keyed *keyed, const Batch *batch, uint32_t row) {
@@ -67,7 +54,7 @@ static void report_unknown_value(Keyed *keyed, const Batch *batch, uint32_t row,
 }
 
 static void apply(Normalize *normalize, const KeyedRows *input, uint32_t row, StateEntry *entry,
-                  Changes *changes) {
+                  PackedChanges *changes) {
     Keyed *keyed = &normalize->keyed;
     bool retracts = keyed->plan->gives == CHANGES_RETRACT;
     RowKind kind = batch_kind(&input->batch, row);
@@ -77,7 +64,7 @@ static void apply(Normalize *normalize, const KeyedRows *input, uint32_t row, St
         old_length > 0 && retracts ? arena_copy(keyed->arena, entry->value, old_length) : NULL;
     const char *new = input->packed[row];
     if (row_kind_removes(kind)) {
-        if (old || !retracts) add_change(changes, retracts ? old : new, kind, origin);
+        if (old || !retracts) packed_changes_add(changes, retracts ? old : new, kind, origin);
         if (old_length > 0) state_entry_remove(normalize->rows, entry);
         return;
     }
@@ -93,13 +80,13 @@ static void apply(Normalize *normalize, const KeyedRows *input, uint32_t row, St
     Bytes value = {new, row_bytes(keyed->formats, new)};
     if (old && !keyed->plan->inputs[0].ttl_ms && bytes_equal(value, (Bytes){old, old_length}))
         return;
-    if (old) add_change(changes, old, ROW_UPDATE_BEFORE, origin);
+    if (old) packed_changes_add(changes, old, ROW_UPDATE_BEFORE, origin);
     bool is_new = old_length == 0 && keyed->plan->inputs[0].mode == CHANGES_UPSERT;
-    add_change(changes, new,
-               old_length > 0 ? ROW_UPDATE_AFTER
-               : is_new       ? ROW_INSERT
-                              : kind,
-               origin);
+    packed_changes_add(changes, new,
+                       old_length > 0 ? ROW_UPDATE_AFTER
+                       : is_new       ? ROW_INSERT
+                                      : kind,
+                       origin);
     state_entry_set(normalize->rows, entry, value);
 }
 
@@ -109,9 +96,9 @@ static bool normalize_push(Keyed *keyed, const KeyedRows *input, Error *err) {
     StateEntry **entries = arena_allocate(keyed->arena, count * sizeof *entries);
     state_table_load(normalize->rows, input->keys, count, entries);
 
-    Changes changes = {arena_allocate(keyed->arena, 2 * count * sizeof(char *)),
-                       arena_allocate(keyed->arena, 2 * count),
-                       arena_allocate(keyed->arena, 2 * count * sizeof(uint32_t))};
+    PackedChanges changes = {arena_allocate(keyed->arena, 2 * count * sizeof(char *)),
+                             arena_allocate(keyed->arena, 2 * count),
+                             arena_allocate(keyed->arena, 2 * count * sizeof(uint32_t))};
     for (uint32_t row = 0; row < count; row++)
         apply(normalize, input, row, entries[row], &changes);
     return keyed_emit_packed(keyed, changes.rows, changes.kinds, changes.origins, changes.count,

@@ -6,17 +6,10 @@
 
 enum { INTEGER_BYTES_MAX = 10, DECIMAL_BYTES_MAX = 19 };
 
-static inline char *varint_write(char *out, uint64_t value) {
-    for (; value >= 0x80; value >>= 7)
-        *out++ = (char)(value | 0x80);
-    *out = (char)value;
-    return out + 1;
-}
-
 static char *wide_write(char *out, Uint128 value) {
     for (; value >> 64; value >>= 7)
         *out++ = (char)(value | 0x80);
-    return varint_write(out, (uint64_t)value);
+    return varint_put(out, (uint64_t)value);
 }
 
 static inline const char *wide_read(const char *at, Uint128 *value) {
@@ -36,7 +29,7 @@ static inline const char *wide_read(const char *at, Uint128 *value) {
 
 void entry_append(Buffer *entries, Bytes columns) {
     char *next = buffer_reserve(entries, ENTRY_HEAD_BYTES_MAX + columns.length);
-    next = mempcpy(varint_write(next, columns.length), columns.data, columns.length);
+    next = mempcpy(varint_put(next, columns.length), columns.data, columns.length);
     entries->length = (size_t)(next - entries->data);
 }
 
@@ -46,7 +39,7 @@ static bool is_number(Layout layout) {
 
 static inline char *number_write(char *out, Int128 value) {
     Uint128 code = (((Uint128)value << 1) ^ (Uint128)(value >> 127)) + 1;
-    return LIKELY(!(code >> 64)) ? varint_write(out, (uint64_t)code) : wide_write(out, code);
+    return LIKELY(!(code >> 64)) ? varint_put(out, (uint64_t)code) : wide_write(out, code);
 }
 
 static void write_numbers(const Vector *column, uint32_t count, char **cursors) {
@@ -71,7 +64,7 @@ static void write_strings(const Vector *column, uint32_t count, char **cursors) 
     for (uint32_t row = 0; row < count; row++) {
         bool is_null = vector_is_null(column, row);
         Bytes text = vector_bytes(column, row);
-        cursors[row] = varint_write(cursors[row], is_null ? 0 : text.length + 1);
+        cursors[row] = varint_put(cursors[row], is_null ? 0 : text.length + 1);
         if (!is_null && text.length > 0)
             cursors[row] = mempcpy(cursors[row], text.data, text.length);
     }
@@ -155,7 +148,7 @@ Bytes entry_key(const Type *row, size_t key_count, const char *columns) {
             while (*at++ & 0x80)
                 continue;
         } else {
-            at = varint_read(at, &head);
+            head = varint_take(&at);
             at += layout == LAYOUT_BYTES ? head - 1 : layout_width(layout);
         }
     }
@@ -192,8 +185,7 @@ static Vector read_strings(const Type *type, const char **cursors, uint32_t coun
     Vector vector = {type, count, .offsets = offsets};
     offsets[0] = 0;
     for (uint32_t row = 0; row < count; row++) {
-        uint64_t head;
-        cursors[row] = varint_read(cursors[row], &head);
+        uint64_t head = varint_take(&cursors[row]);
         if (head == 0) mark_null(&vector, row, arena);
         offsets[row + 1] = offsets[row] + (uint32_t)(head - (head > 0));
     }

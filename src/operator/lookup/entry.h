@@ -8,20 +8,14 @@
 #pragma once
 
 #include "column/batch.h"
+#include "state/varint.h"
 
 enum { ENTRY_HEAD_BYTES_MAX = 5 };
 
-static inline const char *varint_read(const char *at, uint64_t *value) {
-    *value = (uint8_t)*at & 0x7F;
-    for (int shift = 7; UNLIKELY(*at++ & 0x80); shift += 7)
-        *value |= (uint64_t)((uint8_t)*at & 0x7F) << shift;
-    return at;
-}
-
 // Takes the columns of the first of `entries`.
 static inline Bytes entry_next(Bytes *entries) {
-    uint64_t length;
-    const char *columns = varint_read(entries->data, &length);
+    const char *columns = entries->data;
+    uint64_t length = varint_take(&columns);
     entries->length -= (size_t)(columns + length - entries->data);
     entries->data = columns + length;
     return (Bytes){columns, length};

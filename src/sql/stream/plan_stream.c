@@ -37,17 +37,9 @@ bool site_is_read(const Site *site, size_t column) {
     return reader->kind == PLAN_FILTER && site_is_read(site->above, column);
 }
 
-static bool scans_with_position(const PlanNode *node) {
-    return node->kind == PLAN_SCAN && plan_source_has_position(node->source);
-}
-
-bool plan_has_position(const PlanNode *plan) {
-    return plan_contains(plan, scans_with_position);
-}
-
 bool plan_can_resume(const PlanNode *plan) {
     if (plan->kind == PLAN_KEYED) return true;
-    if (plan->kind == PLAN_SCAN) return scans_with_position(plan);
+    if (plan->kind == PLAN_SCAN) return plan_is_scan_with_position(plan);
     for (size_t i = 0; i < plan->input_count; i++)
         if (!plan_can_resume(plan->inputs[i])) return false;
     return !plan_is_stage(plan);
@@ -142,7 +134,7 @@ static const PlanNode *unless_empty(Binding *binding, const PlanNode *total) {
 
 // Flink reads any other source as a batch too, or needs it declared, which a bare path is not.
 static bool scans_declared_stream(const PlanNode *node) {
-    return scans_with_position(node) && !node->source->table->is_path;
+    return plan_is_scan_with_position(node) && !node->source->table->is_path;
 }
 
 // Below a join a total keeps SQL's one row, as in a stream (standing_groups.c).

@@ -22,7 +22,6 @@ const PlanNode *plan_stream(Binder *binder, const PlanNode *plan, const StreamRe
 // a stream would leave, which has no row for an aggregate of nothing.
 const PlanNode *plan_bounded(Binder *binder, const PlanNode *plan, bool as_stream, Error *err);
 
-bool plan_has_position(const PlanNode *plan); // It scans a source that has one.
 // Whether a job that runs the plan can carry on from a checkpoint. What has no position or keeps
 // rows outside the state must feed a keyed node, which takes it all before the first.
 bool plan_can_resume(const PlanNode *plan);

@@ -1,15 +1,6 @@
 #include "state/disks/gate.h"
 
-#include <time.h>
-
-bool condition_wait_ms(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t wait_ms) {
-    enum { NS_IN_MS = 1000 * 1000, NS_IN_SECOND = 1000 * NS_IN_MS };
-    struct timespec end;
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    int64_t ns = end.tv_nsec + wait_ms * NS_IN_MS;
-    end = (struct timespec){end.tv_sec + ns / NS_IN_SECOND, ns % NS_IN_SECOND};
-    return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &end) == 0;
-}
+#include "base/clock.h"
 
 void gate_init(Gate *gate) {
     *gate = (Gate){0};
@@ -45,7 +36,7 @@ bool gate_close(Gate *gate, int64_t wait_ms) {
     pthread_mutex_lock(&gate->lock);
     gate->is_closed = gate->users == 0;
     gate->is_wanted = true;
-    while (!gate->is_closed && condition_wait_ms(&gate->change, &gate->lock, wait_ms))
+    while (!gate->is_closed && clock_wait_ms(&gate->change, &gate->lock, wait_ms))
         continue;
     gate->is_wanted = false;
     bool is_closed = gate->is_closed;

@@ -22,6 +22,3 @@ void gate_leave(Gate *gate);
 
 bool gate_close(Gate *gate, int64_t wait_ms); // False if it was in use for all that time.
 void gate_open(Gate *gate);
-
-// Waits for a signal, at most that long. False if none came.
-bool condition_wait_ms(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t wait_ms);

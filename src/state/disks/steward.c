@@ -147,8 +147,7 @@ void *steward_run(void *context) {
     pthread_mutex_lock(&disks->lock);
     while (!disks->is_ending) {
         int64_t due_ms = disks_have_choice(disks) ? LOOK_MS : REPORT_MS;
-        if (!steward.home && !disks->has_news)
-            condition_wait_ms(&disks->change, &disks->lock, due_ms);
+        if (!steward.home && !disks->has_news) clock_wait_ms(&disks->change, &disks->lock, due_ms);
         if (!disks->is_ending) take_turn(&steward);
     }
     pthread_mutex_unlock(&disks->lock);

@@ -24,12 +24,6 @@ struct Deleter {
     Error failure;
 };
 
-static void wait_for_change(Deleter *deleter, int64_t duration_ms) {
-    int64_t until_ms = clock_monotonic_ms() + duration_ms;
-    struct timespec until = {until_ms / 1000, until_ms % 1000 * 1000000};
-    pthread_cond_clockwait(&deleter->changed, &deleter->lock, CLOCK_MONOTONIC, &until);
-}
-
 // The rate gives way to the memory budget, which a backlog would otherwise outgrow.
 static bool is_limited(const Deleter *deleter) {
     return deleter->files_per_second > 0 && !deleter->hurried && !budget_exceeded(&deleter->share);
@@ -62,7 +56,7 @@ static void delete_names(Deleter *deleter, Bytes names) {
             int64_t left_ms =
                 start_ms + (int64_t)count * 1000 / deleter->files_per_second - clock_monotonic_ms();
             if (left_ms <= 0) break;
-            wait_for_change(deleter, left_ms);
+            clock_wait_ms(&deleter->changed, &deleter->lock, left_ms);
         }
         pthread_mutex_unlock(&deleter->lock);
     }
@@ -149,7 +143,7 @@ bool deleter_wait(Deleter *deleter, const atomic_bool *stop, Error *err) {
     bool ok = true;
     pthread_mutex_lock(&deleter->lock);
     while (deleter->waiting > 0 && (ok = stop_check(stop, err)))
-        wait_for_change(deleter, POLL_MS);
+        clock_wait_ms(&deleter->changed, &deleter->lock, POLL_MS);
     if (ok && deleter->failure.kind != ERR_NONE) {
         *err = deleter->failure;
         deleter->failure.kind = ERR_NONE;
